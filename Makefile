@@ -1,0 +1,39 @@
+# PG=15|16|17|18 picks a server that `make setup` installs. PG_CONFIG=<path> picks any other.
+export PG PG_CONFIG DESTDIR
+
+.PHONY: all setup install installcheck test test-unit test-regress demo lint clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build
+
+setup:
+	@scripts/setup
+
+install: all
+	scripts/install
+
+# Tests the installed extension on the running server that PGHOST and the like point to.
+installcheck:
+	PGOPTIONS="$$PGOPTIONS -c session_preload_libraries=pg_orprune" scripts/regress $(REGRESS)
+
+test: test-unit test-regress
+
+test-unit: setup
+	scripts/cargo test --lib
+
+# REGRESS="a b" runs only sql/a.sql and sql/b.sql.
+test-regress:
+	scripts/with-server scripts/regress $(REGRESS)
+
+demo:
+	@scripts/with-server psql --no-psqlrc --file=scripts/demo.sql
+
+lint:
+	@scripts/setup shellcheck
+	cargo fmt --all --check
+	scripts/cargo clippy --all-targets -- --deny warnings
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -l '^#.*bash' scripts/*)
+
+clean:
+	rm -rf target
