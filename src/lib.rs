@@ -1,3 +1,46 @@
-//! Gives each shard only the arms that can match there.
+//! Gives each shard of a table only the OR arms and list elements that can match there.
+//!
+//! **The guarantee.** A statement returns the same rows, changes the same rows and has the same
+//! side effects with pruning on as with it off, and pruning adds no error to it. An arm leaves a
+//! shard only on proof that it is TRUE for no row there. What is not understood is left alone,
+//! with a reason.
+//!
+//! * A *shard* holds part of a table's rows: a partition, an inheritance child, a UNION ALL member.
+//! * A *conjunct* is one top-level AND term of a filter.
+//! * An *arm* is one branch of an OR, or one element of an IN list or `= ANY` array.
+//! * The *reach* of a clause is the set of shards on which it can be TRUE.
+//! * A *job* is one run of the planner for one statement, subqueries included.
+//!
+//! Read [`shards`] for how reach is found, then [`prune`] for what is done with it. All contact
+//! with the server's memory is in [`pg`].
+
+#[allow(unsafe_code)]
+mod pg;
+mod prune;
+mod report;
+mod settings;
+mod shards;
 
 pgrx::pg_module_magic!(name, version);
+
+/// What the library does at each point where the server calls it.
+struct Extension;
+
+impl pg::Hooks for Extension {
+    fn load() {
+        settings::define();
+    }
+
+    fn plan(planner: impl FnOnce() -> pg::Plan) -> pg::Plan {
+        let _scope = prune::JobScope::open();
+        planner()
+    }
+
+    fn child_added(child: pg::Rel) {
+        prune::child_added(child);
+    }
+
+    fn paths_added(rel: pg::Rel) {
+        prune::paths_added(rel);
+    }
+}

@@ -1,0 +1,89 @@
+-- Filters for which simply dropping arms gives a wrong result, a new error or other side effects.
+\i sql/helpers.psql
+CREATE TABLE l (k int, v int, s text) PARTITION BY LIST (k);
+CREATE TABLE l_1 PARTITION OF l FOR VALUES IN (1);
+CREATE TABLE l_2 PARTITION OF l FOR VALUES IN (2, 22);
+INSERT INTO l VALUES (1, 1, 'x'), (1, 1, '7'), (2, 2, 'y');
+CREATE FUNCTION digits(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN RETURN $1 ~ '^[0-9]+$'; END $$;
+
+-- The parent is sized with its own filter, not with that of its last child.
+SET constraint_exclusion = on;
+SELECT * FROM l WHERE v=1 AND ((k=1 AND v=1) OR (k=2 AND v=2));
+RESET constraint_exclusion;
+
+-- The terms of a lone arm stay in their order.
+\set q 'SELECT * FROM l WHERE (k=1 AND digits(s) AND s::int > 5) OR (k=2 AND v=1)'
+:q;
+SELECT * FROM filters(:'q');
+
+-- A shrunken OR stays behind the guard that the whole one ran after.
+SELECT 'SELECT * FROM l WHERE digits(s) AND ((k=1 AND s::int > 5) OR ' || arms('(k=2 AND v=%s)', 80) || ')' AS q \gset
+:q;
+SELECT * FROM filters(:'q') WHERE shard = 'l_1';
+
+-- The same, two levels down.
+CREATE TABLE deep (LIKE l) PARTITION BY LIST (k);
+CREATE TABLE deep_1 PARTITION OF deep FOR VALUES IN (1) PARTITION BY HASH (v);
+CALL hash_partitions('deep_1', 2);
+CREATE TABLE deep_2 PARTITION OF deep FOR VALUES IN (2);
+INSERT INTO deep TABLE l;
+SELECT same_rows(replace(:'q', 'FROM l', 'FROM deep'));
+
+-- A list that guards a cast stays ahead of it when it is too short to be hashed, and so costs more.
+CREATE TABLE g (k int, s text) PARTITION BY RANGE (k);
+CREATE TABLE g_0 PARTITION OF g FOR VALUES FROM (0) TO (9);
+CREATE TABLE g_9 PARTITION OF g FOR VALUES FROM (9) TO (99);
+INSERT INTO g VALUES (0, 'x'), (1, '7');
+SELECT same_rows('SELECT * FROM g WHERE s::int > 5 AND k IN (' || arms('%s', 16, ',') || ')');
+
+-- A term without columns does not become a one-time filter.
+SELECT * FROM l WHERE (k=22 AND current_setting('app.none') || '' IS NULL) OR (k=1 AND v=1);
+SELECT * FROM l WHERE (k=22 AND current_setting('app.none') = 'x') OR (k=1 AND v=1);
+SELECT same_rows($$SELECT * FROM l WHERE k=1 OR k=2 OR digits(current_setting('app.none'))$$);
+
+-- Nor does an operand become an index key, which is computed before any row is read.
+CREATE INDEX ON l (k, v);
+SET plan_cache_mode = force_generic_plan;
+PREPARE divide (int) AS SELECT * FROM l WHERE (k=22 AND v=1/$1) OR (k=1 AND v=1) OR (k=1 AND s='z') OR s='w';
+EXECUTE divide(0);
+RESET plan_cache_mode;
+SELECT same_rows($$SELECT * FROM l WHERE (k=22 AND v=(SELECT v FROM l)) OR (k=1 AND v=1) OR s='w'$$);
+DROP INDEX l_k_v_idx;
+
+-- A volatile function is called as often as before: in an arm, beside the arms, or in a subquery.
+CREATE SEQUENCE calls;
+CREATE FUNCTION calls_by(query text, pruning boolean) RETURNS bigint LANGUAGE sql AS $$
+    SELECT setval('calls', 1);
+    SELECT rows_of(query, pruning);
+    SELECT currval('calls') - 1;
+$$;
+SELECT calls_by(query, false) AS off, calls_by(query, true) AS on FROM (VALUES
+    ($$SELECT * FROM l WHERE (nextval('calls') > 0 AND k=1) OR (k=2 AND v=2)$$),
+    ($$SELECT * FROM l WHERE nextval('calls') > 0 AND ((k=1 AND v=5) OR (k=2 AND v=2))$$),
+    ($$SELECT * FROM l WHERE ((SELECT nextval('calls') + v) > 0 AND k=1) OR (k=2 AND v=2)$$),
+    ($$SELECT * FROM l WHERE (v < (SELECT nextval('calls')) AND k=3) OR (k=2 AND v=2)$$)
+) AS cases (query);
+
+-- A range DEFAULT partition keeps the arms that the server wrongly rules out for it.
+CREATE TABLE r (x int, a int, b int) PARTITION BY RANGE (a, b);
+CREATE TABLE r_100 PARTITION OF r FOR VALUES FROM (100, 0) TO (200, MAXVALUE);
+CREATE TABLE r_rest PARTITION OF r DEFAULT;
+INSERT INTO r VALUES (1, 300, 5), (1, 150, 1);
+SELECT * FROM r WHERE (a=300 AND b >= -1) OR (a=1 AND b=1);
+
+-- And it stays in the plan when the arm that hid the mistake goes to another table.
+CREATE TABLE above (LIKE r) PARTITION BY LIST (x);
+ALTER TABLE above ATTACH PARTITION r FOR VALUES IN (1);
+CREATE TABLE above_2 PARTITION OF above FOR VALUES IN (2);
+SELECT * FROM above WHERE (x=1 AND a=300 AND b >= -1) OR (x=2 AND a=1 AND b=1);
+SELECT * FROM above WHERE (x=1 AND a=300 AND b >= -1) OR (x=1 AND a=150 AND b=1) OR (x=2 AND a=1 AND b=1);
+
+-- Planning nests, and an error in the inner run leaves the outer one whole.
+CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    PERFORM FROM l WHERE (k=1 AND v=current_setting('app.none')::int) OR (k=2 AND v=2);
+    RETURN 0;
+EXCEPTION WHEN undefined_object THEN
+    RETURN (SELECT count(*) FROM l WHERE k IN (2, 22));
+END $$;
+SELECT * FROM l WHERE (k=1 AND v=nested()) OR (k=2 AND v=2);

@@ -1,0 +1,67 @@
+//! Typed views of the server's structures, and the adapters through which the server calls us.
+//!
+//! This is the only module with unsafe code. A *view* is a `Copy` wrapper around a pointer into
+//! the planner's memory context. Views are made only here, from pointers that the server handed
+//! to a hook, and every structure that stores one is dropped when that run of the planner ends.
+//! Nodes that we build are allocated in the current memory context, like the planner's own.
+
+/// Defines a view of a server structure.
+macro_rules! view {
+    ($(#[$doc:meta])* $name:ident, $fields:ty) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name(pub(super) *mut $fields);
+
+        #[allow(dead_code)]
+        impl $name {
+            pub(super) fn fields(&self) -> &$fields {
+                // SAFETY: a view points at a live structure; see the module's comment.
+                unsafe { &*self.0 }
+            }
+
+            pub(super) fn edit<R>(self, change: impl FnOnce(&mut $fields) -> R) -> R {
+                // SAFETY: as above. The backend has one thread, and `change` only sets fields.
+                change(unsafe { &mut *self.0 })
+            }
+        }
+
+        impl $crate::pg::list::Item for $name {
+            fn from_pointer(pointer: *mut std::ffi::c_void) -> Self {
+                Self(pointer.cast())
+            }
+
+            fn pointer(self) -> *mut std::ffi::c_void {
+                self.0.cast()
+            }
+        }
+    };
+}
+
+mod bounds;
+mod build;
+pub mod catalog;
+mod compat;
+mod expr;
+mod guard;
+pub mod guc;
+mod handover;
+mod hooks;
+mod list;
+mod memory;
+mod rel;
+mod restriction;
+mod table;
+mod unbound;
+mod value;
+
+pub use bounds::{Bounds, Locator, PartitionKey, Strategy};
+pub use expr::{Call, Expr, Shape};
+pub use guard::{check_for_interrupts, check_stack_depth};
+pub use handover::hand_over;
+pub use hooks::{Hooks, Plan};
+pub use list::List;
+pub use pgrx::pg_sys::{AttrNumber, Oid};
+pub use rel::{Family, Forget, Planner, Rel, Run, UnionMember};
+pub use restriction::Restriction;
+pub use table::{Lock, Table};
+pub use value::{Function, Value};

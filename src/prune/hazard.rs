@@ -1,0 +1,105 @@
+//! What evaluating a clause can do besides giving its answer.
+
+use std::ops::BitOr;
+
+use crate::pg::{Expr, Planner, Shape, catalog, check_for_interrupts, check_stack_depth};
+
+#[derive(Clone, Copy, Default)]
+pub struct Hazard {
+    /// It can raise an error for some rows, so it may rely on another clause to run first.
+    pub raises: bool,
+    /// An operand without columns can raise, and has a value that planning does not compute. An
+    /// index scan would compute it before it has looked at a row.
+    pub raises_early: bool,
+    /// Each call is an effect.
+    pub volatile: bool,
+    /// It has the result of a subquery that is run once, if it is needed at all.
+    pub has_lazy_subquery: bool,
+    /// It has a parameter or a subquery.
+    pub deferred: bool,
+    /// It may give another answer for the same row in another execution.
+    pub varies: bool,
+    pub has_columns: bool,
+}
+
+impl BitOr for Hazard {
+    type Output = Hazard;
+
+    fn bitor(self, other: Hazard) -> Hazard {
+        Hazard {
+            raises: self.raises | other.raises,
+            raises_early: self.raises_early | other.raises_early,
+            volatile: self.volatile | other.volatile,
+            has_lazy_subquery: self.has_lazy_subquery | other.has_lazy_subquery,
+            deferred: self.deferred | other.deferred,
+            varies: self.varies | other.varies,
+            has_columns: self.has_columns | other.has_columns,
+        }
+    }
+}
+
+impl Hazard {
+    #[inline]
+    pub fn of(expr: Expr, planner: Planner) -> Hazard {
+        let none = Hazard::default();
+        match expr.shape() {
+            Shape::Constant(_) => none,
+            Shape::Column { .. } => Hazard { has_columns: true, ..none },
+            Shape::Parameter(_) => Hazard { deferred: true, varies: true, ..none },
+            shape => Hazard::of_node(expr, shape, planner),
+        }
+    }
+
+    fn of_node(expr: Expr, shape: Shape, planner: Planner) -> Hazard {
+        let none = Hazard::default();
+        let deferred = Hazard { deferred: true, varies: true, ..none };
+        let called = |raises| Hazard {
+            raises,
+            volatile: expr.is_volatile(),
+            varies: expr.is_mutable(),
+            ..none
+        };
+        let own = match shape {
+            Shape::And(parts) | Shape::Or(parts) => {
+                check_stack_depth();
+                check_for_interrupts();
+                return parts.iter().fold(none, |all, part| all | Hazard::of(part, planner));
+            }
+            Shape::Operator(call) | Shape::Any(call) | Shape::All(call) => {
+                let facts = catalog::operator(call.operator);
+                Hazard {
+                    raises: !facts.cannot_raise,
+                    volatile: facts.volatile,
+                    varies: !facts.immutable,
+                    ..none
+                }
+            }
+            Shape::ExecutorParameter(id) => {
+                let lazy = planner.is_subquery_result(id);
+                Hazard { raises: lazy, has_lazy_subquery: lazy, ..deferred }
+            }
+            Shape::Subquery => Hazard {
+                raises: true,
+                volatile: planner.run().subqueries_have_effects(),
+                ..deferred
+            },
+            Shape::Function(function) => called(!catalog::is_leakproof(function)),
+            Shape::Inert => none,
+            _ => called(true),
+        };
+
+        let (mut all, mut early_operand) = (own, false);
+        for operand in expr.children() {
+            if !matches!(
+                operand.shape(),
+                Shape::Constant(_) | Shape::Column { .. } | Shape::Parameter(_)
+            ) {
+                check_stack_depth();
+            }
+            let operand = Hazard::of(operand, planner);
+            early_operand |= operand.raises && operand.deferred && !operand.has_columns;
+            all = all | operand;
+        }
+        Hazard { raises_early: all.raises_early || (early_operand && all.has_columns), ..all }
+    }
+}

@@ -1,0 +1,38 @@
+//! The rewrite: each child of a relation gets a filter with only the arms that can match there.
+//!
+//! When the planner adds a parent's first child, every arm of the parent's filter is routed once to
+//! the shards it reaches ([`route`], through the job's [`cache`]). Each child then looks up its own
+//! arms ([`parent`]), so the work is arms + shards, not their product. A child that has children is
+//! a parent in turn, and routes only the arms it was given.
+//!
+//! Removing arms cannot change a filter's result, but it can change what is evaluated, and in what
+//! order. [`hazard`] finds out when that matters, and [`order`] keeps the order that the whole
+//! filter would have had.
+
+mod cache;
+mod hazard;
+mod job;
+mod order;
+mod outcome;
+mod parent;
+mod range_default;
+mod route;
+
+use crate::pg::Rel;
+use job::Job;
+pub use job::JobScope;
+
+pub fn child_added(child: Rel) {
+    let Some(parent) = child.parent() else { return };
+    let run = child.planner.run();
+    let has_arms = || parent.filter().iter().any(|conjunct| route::has_arms(conjunct.clause()));
+    if let Some(job) = Job::find(run).or_else(|| has_arms().then(|| Job::start(run))) {
+        job.borrow_mut().child_added(parent, child);
+    }
+}
+
+pub fn paths_added(rel: Rel) {
+    if let Some(job) = Job::find(rel.planner.run()) {
+        job.borrow_mut().paths_added(rel);
+    }
+}

@@ -1,0 +1,4 @@
+//! The SQL functions of schema `orprune`.
+
+mod foreign_bounds;
+mod status;

@@ -1,0 +1,152 @@
+//! The question at the centre: which shards can a clause reach, and if all of them, why?
+//!
+//! Each kind of shard answers it in one file, for the AND of some [`Term`]s. Take a table with
+//! shards `k < 10`, `10 <= k < 20` and `k >= 20`: `k = 12 AND v = 1` reaches the second, `k > 15`
+//! the last two, and `v = 1` all of them, for want of a condition on the key.
+//!
+//! Reach is about being TRUE: a clause that is NULL for every row of a shard does not reach it. In
+//! doubt a kind keeps every shard. ORs and lists are taken apart by the caller, in
+//! [`crate::prune`].
+
+mod checks;
+mod intervals;
+mod partitions;
+mod reach;
+mod subtree;
+mod term;
+
+use hashbrown::HashMap;
+
+use crate::pg::{AttrNumber, Expr, Family, Rel, Shape, Table, guc};
+use checks::Checks;
+pub use partitions::Partitions;
+pub use reach::{Reach, Reason, ShardId};
+pub use subtree::Subtree;
+pub use term::{Comparison, Term};
+
+/// One source of knowledge about the rows that shards hold.
+pub trait Kind {
+    /// The columns that it knows something about.
+    fn columns(&self) -> &[AttrNumber];
+
+    /// Whether a term can say more together with others than alone.
+    fn needs_context(&self) -> bool {
+        false
+    }
+
+    /// The shards among `candidates` on which the AND of `terms` can be TRUE.
+    fn narrow(&mut self, terms: &[Term], candidates: Reach) -> Reach;
+}
+
+/// The direct children of one relation in a query, and all that is known about their rows.
+pub struct Shards {
+    rel: Rel,
+    count: usize,
+    /// Equal for two relations only if the same numbers mean the same shards in both.
+    identity: Vec<u32>,
+    /// A child's number, by its table's OID, or by its range-table index under a UNION ALL.
+    numbers: HashMap<u32, ShardId>,
+    kinds: Vec<Box<dyn Kind>>,
+}
+
+impl Shards {
+    /// For a parent whose children the planner has begun to add.
+    pub fn of(rel: Rel) -> Shards {
+        match rel.family() {
+            Some(Family::Partitions) => Self::partitions(rel),
+            Some(Family::Inheritance) => Self::inheritance(rel),
+            Some(Family::UnionAll) => Self::union_all(rel),
+            None => Self::new(rel, 0, Vec::new(), HashMap::new()),
+        }
+    }
+
+    fn new(rel: Rel, count: usize, identity: Vec<u32>, numbers: HashMap<u32, ShardId>) -> Shards {
+        Shards { rel, count, identity, numbers, kinds: Vec::new() }
+    }
+
+    fn with(mut self, kind: Option<impl Kind + 'static>) -> Shards {
+        self.kinds.extend(kind.map(|kind| Box::new(kind) as Box<dyn Kind>));
+        self
+    }
+
+    fn partitions(rel: Rel) -> Shards {
+        let bounds = rel.bounds();
+        let tables = bounds.as_ref().map_or(&[][..], |bounds| bounds.tables());
+        let live: Vec<_> =
+            rel.live_partitions().map(|shard| (shard, tables[shard as usize])).collect();
+        let numbers = live.iter().map(|&(shard, table)| (table.to_u32(), shard)).collect();
+        Self::new(rel, tables.len(), vec![rel.table().to_u32()], numbers)
+            .with(
+                bounds
+                    .filter(|_| guc::partition_pruning())
+                    .map(|bounds| Partitions::new(rel, bounds)),
+            )
+            .with(Checks::of_children(rel, tables.len(), live))
+    }
+
+    fn inheritance(rel: Rel) -> Shards {
+        let tables = Table::with_descendants(rel.table(), rel.lock());
+        let identity: Vec<_> = tables.iter().map(|table| table.to_u32()).collect();
+        let numbers = identity.iter().copied().zip(0..).collect();
+        Self::new(rel, tables.len(), identity, numbers).with(Checks::of_children(
+            rel,
+            tables.len(),
+            (0..).zip(tables),
+        ))
+    }
+
+    fn union_all(rel: Rel) -> Shards {
+        let members: Vec<_> = rel.union_members().collect();
+        let numbers = members.iter().map(|member| member.index).zip(0..).collect();
+        Self::new(rel, members.len(), Vec::new(), numbers).with(Checks::of_union(rel, &members))
+    }
+
+    pub fn rel(&self) -> Rel {
+        self.rel
+    }
+
+    /// What other aliases of the table have too. A UNION ALL has nothing of the kind.
+    pub fn identity(&self) -> Option<&[u32]> {
+        (!self.identity.is_empty()).then_some(&self.identity)
+    }
+
+    pub fn number_of(&self, child: Rel) -> Option<ShardId> {
+        let key = match self.rel.family() {
+            Some(Family::UnionAll) => child.index(),
+            _ => child.table().to_u32(),
+        };
+        self.numbers.get(&key).copied()
+    }
+
+    /// Whether anything at all is known about the shards' rows.
+    pub fn have_bounds(&self) -> bool {
+        !self.kinds.is_empty()
+    }
+
+    pub fn need_context(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.needs_context())
+    }
+
+    /// Whether `expr` uses a column that something is known about.
+    pub fn concern(&self, expr: Expr) -> bool {
+        self.kinds.iter().any(|kind| mentions(expr, self.rel, kind.columns()))
+    }
+
+    /// Where the AND of `terms` can be TRUE. Ask through the job's cache.
+    pub fn reach(&mut self, terms: &[Term]) -> Reach {
+        let everywhere =
+            Reach::All(if self.have_bounds() { Reason::NoKeyCondition } else { Reason::NoBounds });
+        self.kinds
+            .iter_mut()
+            .fold(everywhere, |reach, kind| kind.narrow(terms, reach))
+            .among(self.count)
+    }
+}
+
+/// Whether `expr` uses one of these columns of `rel`.
+pub fn mentions(expr: Expr, rel: Rel, columns: &[AttrNumber]) -> bool {
+    let index = rel.index();
+    expr.contains(&mut |node| {
+        matches!(node.shape(), Shape::Column { rel, number } if rel == index && columns.contains(&number))
+    })
+}

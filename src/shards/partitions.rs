@@ -1,0 +1,181 @@
+//! Declarative partitions, known by their bounds.
+//!
+//! An arm that fixes the whole key is looked up in the bounds. Any other is put to the server's own
+//! pruning, as if it were the whole filter.
+//!
+//! One answer of the server's is not believed: that an arm cannot reach a range DEFAULT partition.
+//! Released versions get that wrong for some clauses. In a whole OR another arm usually hides the
+//! mistake; arm by arm it would lose rows. So an arm leaves that partition only on our own proof.
+
+use once_cell::unsync::OnceCell;
+use smallvec::SmallVec;
+
+use super::intervals::{Axis, Extent};
+use super::{Comparison, Kind, Reach, Reason, Term, mentions};
+use crate::pg::catalog::{self, BtreeFamily, Test};
+use crate::pg::{AttrNumber, Bounds, Locator, Oid, PartitionKey, Rel, Shape, Strategy};
+
+pub struct Partitions {
+    rel: Rel,
+    bounds: Bounds,
+    keys: Vec<PartitionKey>,
+    columns: Vec<AttrNumber>,
+    /// For each key column and operator met so far, its locating function if it is an equality.
+    equalities: Vec<(usize, Oid, Option<Oid>)>,
+    /// A locator for each combination of such functions.
+    locators: Vec<(SmallVec<[Oid; 4]>, Locator)>,
+    /// The values of the first key column that a range DEFAULT partition can hold.
+    gaps: OnceCell<Option<Axis>>,
+}
+
+impl Partitions {
+    pub fn new(rel: Rel, bounds: Bounds) -> Self {
+        let keys = rel.partition_keys(bounds);
+        let columns = keys.iter().flat_map(|key| key.expr.columns()).collect();
+        Self {
+            rel,
+            bounds,
+            keys,
+            columns,
+            equalities: Vec::new(),
+            locators: Vec::new(),
+            gaps: OnceCell::new(),
+        }
+    }
+
+    fn locating_function(&mut self, column: usize, operator: Oid) -> Option<Oid> {
+        if let Some(known) =
+            self.equalities.iter().find(|known| (known.0, known.1) == (column, operator))
+        {
+            return known.2;
+        }
+        let function = self.keys[column].locating_function(operator);
+        self.equalities.push((column, operator, function));
+        function
+    }
+
+    /// The reach of terms that fix every key column, or `None` if they do not.
+    fn look_up(&mut self, terms: &[Term]) -> Option<Reach> {
+        let mut functions = SmallVec::<[Oid; 4]>::new();
+        let mut values = SmallVec::<[_; 4]>::new();
+        for column in 0..self.keys.len() {
+            let (function, value) = comparisons_on(self.keys[column], terms).find_map(|term| {
+                Some((self.locating_function(column, term.operator)?, term.value))
+            })?;
+            functions.push(function);
+            values.push(value);
+        }
+        let at =
+            self.locators.iter().position(|(known, _)| *known == functions).unwrap_or_else(|| {
+                let columns = functions
+                    .iter()
+                    .zip(&self.keys)
+                    .map(|(&function, key)| (function, key.collation));
+                self.locators.push((functions.clone(), Locator::new(self.bounds, columns)));
+                self.locators.len() - 1
+            });
+        Some(Reach::Only(self.locators[at].1.locate(values.into_iter()).into_iter().collect()))
+    }
+
+    fn ask_server(&mut self, terms: &[Term]) -> Reach {
+        let on_key: Vec<Term> = terms
+            .iter()
+            .copied()
+            .filter(|term| mentions(term.subject(), self.rel, &self.columns))
+            .collect();
+        if on_key.is_empty() {
+            return Reach::All(Reason::NoKeyCondition);
+        }
+        let mut kept: Vec<_> =
+            self.rel.prune_by(on_key.iter().map(|term| term.to_expr())).collect();
+        let doubtful = self.bounds.range_default().filter(|default| !kept.contains(default));
+        kept.extend(doubtful.filter(|_| !self.misses_range_default(&on_key)));
+        if kept.len() < self.bounds.tables().len() {
+            return kept.into_iter().collect();
+        }
+        let reasons = on_key.iter().map(|term| self.why_all(term, &on_key));
+        Reach::All(reasons.max().unwrap_or(Reason::NoKeyCondition))
+    }
+
+    /// Proof that no key column can be NULL, and that the first lies in no gap between partitions.
+    fn misses_range_default(&self, terms: &[Term]) -> bool {
+        self.keys.iter().all(|&key| comparisons_on(key, terms).next().is_some())
+            && self.gaps.get_or_init(|| self.find_gaps()).as_ref().is_some_and(|gaps| {
+                gaps.narrow(terms, Reach::All(Reason::SpansAllShards)) == Reach::NOWHERE
+            })
+    }
+
+    fn find_gaps(&self) -> Option<Axis> {
+        let key = self.keys[0];
+        // Where later columns can decide, a gap may hold rows with its upper limit in the first.
+        let below = if self.keys.len() == 1 { Test::Less } else { Test::AtMost };
+        let gaps = self.bounds.range_gaps(key).into_iter().map(|(from, to)| {
+            let limits = [(Test::AtLeast, from), (below, to)].into_iter();
+            Extent::All(
+                limits
+                    .filter_map(|(test, value)| Some(Extent::Test(test, (value?, key.input_type))))
+                    .collect(),
+            )
+        });
+        Axis::new(key.expr, key.btree_family()?, key.collation, vec![Extent::Any(gaps.collect())])
+    }
+
+    /// Why a term that mentions the key rules out no partition.
+    fn why_all(&self, term: &Term, all_terms: &[Term]) -> Reason {
+        let (Shape::Operator(call) | Shape::Any(call) | Shape::All(call)) = term.to_expr().shape()
+        else {
+            let is_key = |operand: &crate::pg::Expr| {
+                self.keys.iter().any(|key| key.expr.equals(operand.unlabelled()))
+            };
+            let tests_key = term.subject().children().iter().any(is_key) || is_key(&term.subject());
+            return if tests_key { Reason::SpansAllShards } else { Reason::KeyInExpression };
+        };
+        let sides = [(call.left, call.right), (call.right, call.left)];
+        let Some((key, other)) = sides.into_iter().find_map(|(operand, other)| {
+            Some((*self.keys.iter().find(|key| key.expr.equals(operand.unlabelled()))?, other))
+        }) else {
+            return Reason::KeyInExpression;
+        };
+        let facts = catalog::operator(call.operator);
+        let family = key.btree_family().or(BtreeFamily::default_for(key.input_type));
+        let test = family.and_then(|family| family.test(call.operator));
+        let hashed = self.bounds.strategy() == Strategy::Hash;
+        let untested = |key: &PartitionKey| comparisons_on(*key, all_terms).next().is_none();
+        if !key.accepts_collation(call.collation)
+            || (test.is_none() && key.locating_function(call.operator).is_none())
+        {
+            Reason::OperatorMismatch
+        } else if hashed && test.is_some_and(|test| test != Test::Equal) {
+            Reason::RangeOnHashKey
+        } else if !facts.immutable || !matches!(other.shape(), Shape::Constant(_)) {
+            Reason::ValueNotConstant
+        } else if hashed && key.locating_function(call.operator).is_none() {
+            Reason::OperatorMismatch
+        } else if untested(&self.keys[0]) || (hashed && self.keys.iter().any(untested)) {
+            Reason::IncompleteKey
+        } else {
+            Reason::SpansAllShards
+        }
+    }
+}
+
+#[inline]
+fn comparisons_on(key: PartitionKey, terms: &[Term]) -> impl Iterator<Item = &Comparison> {
+    terms.iter().filter_map(Term::comparison).filter(move |term| {
+        key.expr.equals(term.operand.unlabelled()) && key.accepts_collation(term.collation)
+    })
+}
+
+impl Kind for Partitions {
+    fn columns(&self) -> &[AttrNumber] {
+        &self.columns
+    }
+
+    fn needs_context(&self) -> bool {
+        self.keys.len() > 1
+    }
+
+    fn narrow(&mut self, terms: &[Term], candidates: Reach) -> Reach {
+        candidates.and(self.look_up(terms).unwrap_or_else(|| self.ask_server(terms)))
+    }
+}
