@@ -14,6 +14,7 @@
 //! Read [`shards`] for how reach is found, then [`prune`] for what is done with it. All contact
 //! with the server's memory is in [`pg`].
 
+mod join_order;
 #[allow(unsafe_code)]
 mod pg;
 mod prune;
@@ -33,7 +34,12 @@ impl pg::Hooks for Extension {
 
     fn plan(planner: impl FnOnce() -> pg::Plan) -> pg::Plan {
         let _scope = prune::JobScope::open();
+        let _joins = join_order::Scope::open();
         planner()
+    }
+
+    fn join(planner: pg::Planner, members: impl Iterator<Item = pg::Rel>) -> Option<pg::Rel> {
+        join_order::join(planner, members)
     }
 
     fn child_added(child: pg::Rel) {

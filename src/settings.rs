@@ -1,6 +1,6 @@
 //! The settings. Changing one that affects plans also discards the connection's cached plans.
 
-use crate::pg::guc::{self, Override, Switch};
+use crate::pg::guc::{self, Limit, Override, Switch};
 
 static ARM_PRUNING: Switch = Switch::new(
     c"orprune.enable_or_clause_arm_pruning",
@@ -22,10 +22,32 @@ static TRUST_FOREIGN_BOUNDS: Switch = Switch::new(
     false,
 );
 
-static SWITCHES: [&Switch; 2] = [&ARM_PRUNING, &TRUST_FOREIGN_BOUNDS];
+static JOIN_REORDER: Switch = Switch::new(
+    c"orprune.enable_join_reorder",
+    c"Orders a large join as a whole, instead of in chunks as written.",
+    false,
+);
+
+static JOIN_REORDER_MAX_JOINS: Limit = Limit::new(
+    c"orprune.join_reorder_max_joins",
+    c"Leaves a query level with more joins than this to the stock search.",
+    64,
+    2..=crate::join_order::MOST_JOINS as i32,
+);
+
+static JOIN_REORDER_BUDGET: Limit = Limit::new(
+    c"orprune.join_reorder_budget",
+    c"Sets how many candidate joins may be priced in the search for one join order.",
+    200_000,
+    1..=i32::MAX,
+);
+
+static SWITCHES: [&Switch; 3] = [&ARM_PRUNING, &JOIN_REORDER, &TRUST_FOREIGN_BOUNDS];
+static LIMITS: [&Limit; 2] = [&JOIN_REORDER_BUDGET, &JOIN_REORDER_MAX_JOINS];
 
 pub fn define() {
     SWITCHES.iter().for_each(|switch| switch.define());
+    LIMITS.iter().for_each(|limit| limit.define());
     ARM_PRUNING_NOW.define();
     guc::reserve_prefix(c"orprune");
 }
@@ -38,9 +60,22 @@ pub fn trust_foreign_bounds() -> bool {
     TRUST_FOREIGN_BOUNDS.get()
 }
 
+pub fn join_reorder() -> bool {
+    JOIN_REORDER.get()
+}
+
+pub fn join_reorder_max_joins() -> usize {
+    JOIN_REORDER_MAX_JOINS.get() as usize
+}
+
+pub fn join_reorder_budget() -> usize {
+    JOIN_REORDER_BUDGET.get() as usize
+}
+
 /// Every setting, with its value as SHOW prints it.
 pub fn in_force() -> impl Iterator<Item = (String, String)> {
     std::iter::once(ARM_PRUNING_NOW.name())
         .chain(SWITCHES.iter().map(|switch| switch.name()))
+        .chain(LIMITS.iter().map(|limit| limit.name()))
         .map(|name| (name.to_string_lossy().into_owned(), guc::show(name)))
 }

@@ -23,3 +23,11 @@ pub unsafe fn guc_malloc(size: usize) -> *mut c_void {
 pub fn partition_strategy(bounds: &pg_sys::PartitionBoundInfoData) -> u8 {
     bounds.strategy as u8
 }
+
+/// The set of the topmost join of a query level. Since 16 it includes the outer joins.
+pub fn all_query_rels(root: &pg_sys::PlannerInfo) -> pg_sys::Relids {
+    #[cfg(feature = "pg15")]
+    return root.all_baserels;
+    #[cfg(not(feature = "pg15"))]
+    return root.all_query_rels;
+}

@@ -1,8 +1,9 @@
 //! Defining our settings, and reading the server's.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ops::RangeInclusive;
 use std::ptr::null;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 use pgrx::pg_sys::{self, AsPgCStr, GucContext, GucSource};
@@ -20,8 +21,14 @@ pub struct Switch {
 /// The server does not tell a hook whose it is, so each switch has a hook of its own, which finds
 /// it here by number.
 static SWITCHES: [OnceCell<&Switch>; ASSIGN_HOOKS.len()] = [const { OnceCell::new() }; _];
-const ASSIGN_HOOKS: [unsafe extern "C-unwind" fn(bool, *mut c_void); 4] =
-    [assign_switch::<0>, assign_switch::<1>, assign_switch::<2>, assign_switch::<3>];
+const ASSIGN_HOOKS: [unsafe extern "C-unwind" fn(bool, *mut c_void); 6] = [
+    assign_switch::<0>,
+    assign_switch::<1>,
+    assign_switch::<2>,
+    assign_switch::<3>,
+    assign_switch::<4>,
+    assign_switch::<5>,
+];
 
 impl Switch {
     pub const fn new(name: &'static CStr, description: &'static CStr, default: bool) -> Self {
@@ -70,6 +77,65 @@ impl Switch {
 
 unsafe extern "C-unwind" fn assign_switch<const NUMBER: usize>(value: bool, _extra: *mut c_void) {
     if SWITCHES[NUMBER].get().is_some_and(|switch| switch.get() != value) {
+        discard_plans();
+    }
+}
+
+/// An integer setting that changes plans.
+pub struct Limit {
+    name: &'static CStr,
+    description: &'static CStr,
+    value: AtomicI32,
+    range: RangeInclusive<i32>,
+}
+
+/// As for switches, each limit has a hook of its own.
+static LIMITS: [OnceCell<&Limit>; LIMIT_HOOKS.len()] = [const { OnceCell::new() }; _];
+const LIMIT_HOOKS: [unsafe extern "C-unwind" fn(c_int, *mut c_void); 2] =
+    [assign_limit::<0>, assign_limit::<1>];
+
+impl Limit {
+    pub const fn new(
+        name: &'static CStr,
+        description: &'static CStr,
+        default: i32,
+        range: RangeInclusive<i32>,
+    ) -> Self {
+        Self { name, description, value: AtomicI32::new(default), range }
+    }
+
+    pub fn name(&self) -> &'static CStr {
+        self.name
+    }
+
+    pub fn get(&self) -> i32 {
+        self.value.load(Relaxed)
+    }
+
+    pub fn define(&'static self) {
+        let number = LIMITS.iter().position(|slot| slot.set(self).is_ok());
+        // SAFETY: the strings and the storage are static, and an AtomicI32 is laid out as an int.
+        unsafe {
+            pg_sys::DefineCustomIntVariable(
+                self.name.as_ptr(),
+                self.description.as_ptr(),
+                null(),
+                self.value.as_ptr(),
+                self.get(),
+                *self.range.start(),
+                *self.range.end(),
+                GucContext::PGC_USERSET,
+                pg_sys::GUC_EXPLAIN as i32,
+                None,
+                Some(LIMIT_HOOKS[number.expect("each limit has a hook")]),
+                None,
+            );
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn assign_limit<const NUMBER: usize>(value: c_int, _extra: *mut c_void) {
+    if LIMITS[NUMBER].get().is_some_and(|limit| limit.get() != value) {
         discard_plans();
     }
 }

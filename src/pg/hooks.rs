@@ -22,6 +22,9 @@ pub trait Hooks {
     /// A statement is to be planned, which `planner` does.
     fn plan(planner: impl FnOnce() -> Plan) -> Plan;
 
+    /// Some relations are to be joined. `None` leaves that to the stock search.
+    fn join(planner: super::Planner, members: impl Iterator<Item = Rel>) -> Option<Rel>;
+
     /// A table was added as the child of another relation, and is about to get its filter.
     fn child_added(child: Rel);
 
@@ -41,6 +44,7 @@ static PREVIOUS: OnceCell<Previous> = OnceCell::new();
 extern "C-unwind" fn _PG_init() {
     guard(|| {
         Extension::load();
+        super::join_search::install();
         catalog::watch_for_changes();
         // SAFETY: the server calls this once, before any of the hooks can fire.
         PREVIOUS.get_or_init(|| unsafe {

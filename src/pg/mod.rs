@@ -46,10 +46,13 @@ mod guard;
 pub mod guc;
 mod handover;
 mod hooks;
+mod join_facts;
+pub mod join_search;
 mod list;
 mod memory;
 mod rel;
 mod restriction;
+mod row_counts;
 mod table;
 mod unbound;
 mod value;
@@ -59,6 +62,9 @@ pub use expr::{Call, Expr, Shape};
 pub use guard::{check_for_interrupts, check_stack_depth};
 pub use handover::hand_over;
 pub use hooks::{Hooks, Plan};
+pub use join_facts::{
+    EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables, row_and_operator_cost,
+};
 pub use list::List;
 pub use pgrx::pg_sys::{AttrNumber, Oid};
 pub use rel::{Family, Forget, Planner, Rel, Run, UnionMember};

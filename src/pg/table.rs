@@ -66,6 +66,12 @@ impl Table {
         }
     }
 
+    /// Its rows when they were last counted, if they ever were.
+    pub fn counted_rows(&self) -> Option<f32> {
+        // SAFETY: the table is open.
+        Some(unsafe { (*(*self.0).rd_rel).reltuples }).filter(|&rows| rows >= 0.0)
+    }
+
     /// The column of `other` that has the name of this table's `column`.
     pub fn column_in(&self, column: AttrNumber, other: Oid) -> Option<AttrNumber> {
         // SAFETY: catalog look-ups; the table is open, so the column exists.
