@@ -17,8 +17,10 @@
 mod join_order;
 #[allow(unsafe_code)]
 mod pg;
+mod probe;
 mod prune;
 mod report;
+mod runtime;
 mod settings;
 mod shards;
 
@@ -48,5 +50,9 @@ impl pg::Hooks for Extension {
 
     fn paths_added(rel: pg::Rel) {
         prune::paths_added(rel);
+    }
+
+    fn partitions_joined(join: pg::PartitionJoin) {
+        prune::partitions_joined(join);
     }
 }

@@ -16,6 +16,12 @@ static ARM_PRUNING_NOW: Override = Override::new(
     &ARM_PRUNING,
 );
 
+static KEY_PROBE: Switch = Switch::new(
+    c"orprune.enable_key_probe",
+    c"Lets a shard look up a batch of keys in one index scan.",
+    true,
+);
+
 static TRUST_FOREIGN_BOUNDS: Switch = Switch::new(
     c"orprune.trust_foreign_bounds",
     c"Assumes that the rows of a foreign shard obey its bounds and CHECK constraints.",
@@ -42,7 +48,7 @@ static JOIN_REORDER_BUDGET: Limit = Limit::new(
     1..=i32::MAX,
 );
 
-static SWITCHES: [&Switch; 3] = [&ARM_PRUNING, &JOIN_REORDER, &TRUST_FOREIGN_BOUNDS];
+static SWITCHES: [&Switch; 4] = [&ARM_PRUNING, &JOIN_REORDER, &KEY_PROBE, &TRUST_FOREIGN_BOUNDS];
 static LIMITS: [&Limit; 2] = [&JOIN_REORDER_BUDGET, &JOIN_REORDER_MAX_JOINS];
 
 pub fn define() {
@@ -54,6 +60,10 @@ pub fn define() {
 
 pub fn arm_pruning() -> bool {
     ARM_PRUNING_NOW.get()
+}
+
+pub fn key_probe() -> bool {
+    KEY_PROBE.get() && guc::index_scans()
 }
 
 pub fn trust_foreign_bounds() -> bool {

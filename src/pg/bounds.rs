@@ -2,6 +2,7 @@
 
 use std::ptr::null_mut;
 
+use itertools::Itertools;
 use pgrx::pg_sys::{self, Oid, PartitionRangeDatumKind};
 use smallvec::SmallVec;
 
@@ -102,6 +103,13 @@ impl Bounds {
     fn slots(&self) -> &[i32] {
         // SAFETY: the array has that length.
         unsafe { slice(self.info().indexes, self.info().nindexes) }
+    }
+
+    /// Whether the server's pruning treats all values of one partition alike. It does not when a
+    /// partition has several list values, hash remainders or gaps: it intersects sets of those.
+    pub fn prunes_whole_partitions(self) -> bool {
+        let mut filled = self.slots().iter().filter(|&&partition| partition >= 0);
+        self.range_default().is_none() && filled.all_unique()
     }
 
     /// The stretches that no range partition covers, each by the first key column of the bounds

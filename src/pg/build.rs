@@ -3,7 +3,7 @@
 use pgrx::pg_sys::{self, AttrNumber, InvalidOid, NodeTag, Oid};
 
 use super::memory::palloc;
-use super::{Call, Expr, List, Value, catalog};
+use super::{Call, Expr, List, Shape, Value, catalog};
 
 impl Expr {
     pub fn boolean(value: bool) -> Expr {
@@ -57,6 +57,28 @@ impl Expr {
             // SAFETY: takes a list of expressions.
             _ => Expr(unsafe { pg_sys::make_orclause(arms.0) }.cast()),
         }
+    }
+
+    /// `ARRAY[elements]`, as a constant if they all are. `None` if there is no such array type.
+    pub fn array(elements: Vec<Expr>) -> Option<Expr> {
+        let element = catalog::data_type(elements.first()?.data_type());
+        let constant = |element: &Expr| match element.shape() {
+            Shape::Constant(value) => value,
+            _ => None,
+        };
+        if let Some(values) = elements.iter().map(constant).collect::<Option<Vec<_>>>() {
+            return Value::array(element.oid, values.into_iter()).map(Expr::constant);
+        }
+        let node = pg_sys::ArrayExpr {
+            xpr: pg_sys::Expr { type_: NodeTag::T_ArrayExpr },
+            array_typeid: element.array?,
+            array_collid: element.collation,
+            element_typeid: element.oid,
+            elements: List::from_iter(elements).0,
+            location: -1,
+            ..Default::default()
+        };
+        Some(Expr(palloc(node).cast()))
     }
 
     /// `self IS TRUE`
@@ -129,20 +151,23 @@ impl Call {
 
     /// `left operator ANY (right)`, hashed if the server would hash it.
     pub fn to_any(self) -> Expr {
+        let list = self.to_unhashed_any();
+        // SAFETY: fills in the node just built.
+        unsafe { pg_sys::convert_saop_to_hashed_saop(list.0) };
+        list
+    }
+
+    pub fn to_unhashed_any(self) -> Expr {
         let node = palloc(pg_sys::ScalarArrayOpExpr {
             xpr: pg_sys::Expr { type_: NodeTag::T_ScalarArrayOpExpr },
             opno: self.operator,
+            opfuncid: catalog::operator(self.operator).function,
             useOr: true,
             inputcollid: self.collation,
             args: List::from_iter([self.left, self.right]).0,
             location: -1,
             ..Default::default()
         });
-        // SAFETY: fills in the node just built.
-        unsafe {
-            pg_sys::set_sa_opfuncid(node);
-            pg_sys::convert_saop_to_hashed_saop(node.cast());
-        }
         Expr(node.cast())
     }
 }

@@ -12,12 +12,14 @@ use super::unbound;
 
 #[derive(Clone, Copy)]
 pub struct Operator {
+    pub(super) function: Oid,
     pub commutator: Option<Oid>,
     pub left_type: Oid,
     pub right_type: Oid,
     pub strict: bool,
     pub immutable: bool,
     pub volatile: bool,
+    pub leakproof: bool,
     /// It is leakproof, or an equality that the planner already applies in any order it likes.
     pub cannot_raise: bool,
 }
@@ -78,6 +80,8 @@ pub fn operator(oid: Oid) -> Operator {
         let volatility = pg_sys::func_volatile(function) as u8;
         let immutable = volatility == pg_sys::PROVOLATILE_IMMUTABLE;
         Operator {
+            function,
+            leakproof: is_leakproof(function),
             commutator: valid(pg_sys::get_commutator(oid)),
             left_type,
             right_type,
@@ -108,6 +112,12 @@ pub fn data_type(oid: Oid) -> Type {
         }
     };
     remembered(|memo| &mut memo.types, oid, look_up)
+}
+
+/// The type of an array's elements, also through a domain.
+pub fn element_type(array: Oid) -> Option<Oid> {
+    // SAFETY: a catalog look-up by OID.
+    valid(unsafe { pg_sys::get_base_element_type(array) })
 }
 
 pub fn is_leakproof(function: Oid) -> bool {
@@ -148,6 +158,20 @@ impl BtreeFamily {
             pg_sys::BTGreaterStrategyNumber => Some(Test::Greater),
             _ => None,
         }
+    }
+
+    /// The operator that makes the test of `operator` on a left operand of another type.
+    pub fn for_left_type(self, operator: Oid, left: Oid) -> Option<Oid> {
+        let right = self::operator(operator).right_type;
+        // SAFETY: catalog look-ups by OID. There is no member for strategy 0.
+        valid(unsafe {
+            pg_sys::get_opfamily_member(
+                self.0,
+                left,
+                right,
+                pg_sys::get_op_opfamily_strategy(operator, self.0) as i16,
+            )
+        })
     }
 
     /// The three-way comparison of two types, unless it depends on a setting.

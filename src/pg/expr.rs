@@ -161,6 +161,13 @@ impl Expr {
         Some(array.elements())
     }
 
+    /// The elements of `ARRAY[...]`.
+    pub fn array_elements(self) -> Option<List<Expr>> {
+        self.downcast::<pg_sys::ArrayExpr>(NodeTag::T_ArrayExpr)
+            .filter(|array| !array.multidims)
+            .map(|array| List::new(array.elements))
+    }
+
     /// The terms of an AND, or else the expression itself.
     pub fn terms(self) -> impl ExactSizeIterator<Item = Expr> + Clone {
         let terms = match self.shape() {
@@ -186,9 +193,16 @@ impl Expr {
 
     fn walk_one_level(self) -> SmallVec<[Expr; 4]> {
         unsafe extern "C-unwind" fn collect(node: *mut pg_sys::Node, found: *mut c_void) -> bool {
-            if !node.is_null() {
-                // SAFETY: the argument is the vector below.
-                unsafe { (*found.cast::<SmallVec<[Expr; 4]>>()).push(Expr(node)) };
+            // SAFETY: the server passes a node, a list of nodes or null, and the vector below.
+            unsafe {
+                let found = &mut *found.cast::<SmallVec<[Expr; 4]>>();
+                match node.as_ref().map(|node| node.type_) {
+                    Some(NodeTag::T_List) => found.extend(
+                        List::<Expr>::new(node.cast()).iter().filter(|node| !node.0.is_null()),
+                    ),
+                    Some(_) => found.push(Expr(node)),
+                    None => {}
+                }
             }
             false
         }

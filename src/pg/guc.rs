@@ -275,3 +275,8 @@ pub fn constraint_exclusion() -> bool {
             != pg_sys::ConstraintExclusionType::CONSTRAINT_EXCLUSION_OFF as i32
     }
 }
+
+pub fn index_scans() -> bool {
+    // SAFETY: reads a setting.
+    unsafe { pg_sys::enable_indexscan }
+}

@@ -6,7 +6,10 @@ use once_cell::sync::OnceCell;
 use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
 
 use super::guard::guard;
-use super::{Rel, catalog, handover};
+use super::{
+    List, PartitionJoin, Planner, Rel, catalog, handover, probe_plan, split_plan, split_scan,
+    unbound,
+};
 use crate::Extension;
 
 view!(
@@ -30,12 +33,17 @@ pub trait Hooks {
 
     /// The server has built its ways to scan a relation. Children come before their parent.
     fn paths_added(rel: Rel);
+
+    /// The server has built ways to join some partitions.
+    fn partitions_joined(join: PartitionJoin);
 }
 
 struct Previous {
     planner: pg_sys::planner_hook_type,
     relation_info: pg_sys::get_relation_info_hook_type,
     rel_pathlist: pg_sys::set_rel_pathlist_hook_type,
+    join_pathlist: pg_sys::set_join_pathlist_hook_type,
+    executor_start: pg_sys::ExecutorStart_hook_type,
 }
 
 static PREVIOUS: OnceCell<Previous> = OnceCell::new();
@@ -46,6 +54,8 @@ extern "C-unwind" fn _PG_init() {
         Extension::load();
         super::join_search::install();
         catalog::watch_for_changes();
+        probe_plan::register();
+        split_plan::register();
         // SAFETY: the server calls this once, before any of the hooks can fire.
         PREVIOUS.get_or_init(|| unsafe {
             Previous {
@@ -53,6 +63,9 @@ extern "C-unwind" fn _PG_init() {
                 relation_info: (&raw mut pg_sys::get_relation_info_hook)
                     .replace(Some(relation_info)),
                 rel_pathlist: (&raw mut pg_sys::set_rel_pathlist_hook).replace(Some(rel_pathlist)),
+                join_pathlist: (&raw mut pg_sys::set_join_pathlist_hook)
+                    .replace(Some(join_pathlist)),
+                executor_start: (&raw mut pg_sys::ExecutorStart_hook).replace(Some(executor_start)),
             }
         });
     });
@@ -99,13 +112,57 @@ unsafe extern "C-unwind" fn rel_pathlist(
     index: pg_sys::Index,
     entry: *mut pg_sys::RangeTblEntry,
 ) {
+    // Ours goes first, so that another extension builds its paths from the complete filter.
+    guard(|| {
+        let rel = Rel::new(root, rel);
+        handover::assert_undone(rel.planner.run());
+        Extension::paths_added(rel);
+    });
     if let Some(previous) = PREVIOUS.wait().rel_pathlist {
         // SAFETY: passes the server's arguments on, from a frame that owns nothing.
         unsafe { previous(root, rel, index, entry) };
     }
-    let rel = Rel::new(root, rel);
-    guard(|| {
-        handover::assert_undone(rel.planner.run());
-        Extension::paths_added(rel);
-    });
+}
+
+/// Whether another extension may build scans, from whatever it finds in a relation's filter.
+pub fn others_add_paths() -> bool {
+    // SAFETY: reads the hook.
+    let first = unsafe { pg_sys::set_rel_pathlist_hook }.map(|hook| hook as usize);
+    PREVIOUS.wait().rel_pathlist.is_some() || first != Some(rel_pathlist as *const () as usize)
+}
+
+unsafe extern "C-unwind" fn join_pathlist(
+    root: *mut pg_sys::PlannerInfo,
+    join: *mut pg_sys::RelOptInfo,
+    outer: *mut pg_sys::RelOptInfo,
+    inner: *mut pg_sys::RelOptInfo,
+    kind: pg_sys::JoinType::Type,
+    extra: *mut pg_sys::JoinPathExtraData,
+) {
+    // SAFETY: reads the server's arguments and passes them on, from a frame that owns nothing.
+    unsafe {
+        if let Some(previous) = PREVIOUS.wait().join_pathlist {
+            previous(root, join, outer, inner, kind, extra);
+        }
+        if (*join).reloptkind == pg_sys::RelOptKind::RELOPT_OTHER_JOINREL {
+            let clauses = List::new((*extra).restrictlist);
+            let join = PartitionJoin { planner: Planner(root), clauses, relids: (*join).relids };
+            guard(|| Extension::partitions_joined(join));
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn executor_start(query: *mut pg_sys::QueryDesc, flags: c_int) {
+    let start = PREVIOUS.wait().executor_start.unwrap_or(unbound::standard_ExecutorStart);
+    // SAFETY: passes the server's arguments on, from a frame that owns nothing. The executor takes
+    // the extended list into its own state, and the caller gets its own back.
+    unsafe {
+        let Some(extended) = split_scan::split_at_startup(&*query, flags) else {
+            return start(query, flags);
+        };
+        let given = std::mem::replace(&mut (*query).params, extended.parameters);
+        start(query, flags);
+        (*query).params = given;
+        guard(|| pg_sys::MemoryContextSetParent(extended.memory, (*(*query).estate).es_query_cxt));
+    }
 }

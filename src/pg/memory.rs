@@ -1,6 +1,6 @@
 //! Allocation in the server's memory contexts.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 
 use pgrx::pg_sys;
 
@@ -28,5 +28,48 @@ pub(super) unsafe fn when_freed(
         (*record).func = Some(callback);
         (*record).arg = owner;
         pg_sys::MemoryContextRegisterResetCallback(context, record);
+    }
+}
+
+/// Moves the first `len` items, which must exist, into the current memory context.
+pub(super) fn palloc_slice<T: Copy>(items: impl Iterator<Item = T>, len: usize) -> *mut [T] {
+    // SAFETY: as for `palloc`; no more than `len` items are written.
+    unsafe {
+        let start = pg_sys::palloc_extended(len * size_of::<T>(), pg_sys::MCXT_ALLOC_HUGE as i32)
+            .cast::<T>();
+        let written = (0..len).zip(items).map(|(at, item)| start.add(at).write(item)).count();
+        assert_eq!(written, len);
+        std::ptr::slice_from_raw_parts_mut(start, len)
+    }
+}
+
+/// A child of the current memory context.
+pub(super) fn new_context(name: &'static CStr) -> pg_sys::MemoryContext {
+    let (least, first, most) = (
+        pg_sys::ALLOCSET_DEFAULT_MINSIZE,
+        pg_sys::ALLOCSET_DEFAULT_INITSIZE,
+        pg_sys::ALLOCSET_DEFAULT_MAXSIZE,
+    );
+    // SAFETY: the name is static, as the server requires.
+    unsafe {
+        let parent = pg_sys::CurrentMemoryContext;
+        pg_sys::AllocSetContextCreateInternal(
+            parent,
+            name.as_ptr(),
+            least as usize,
+            first as usize,
+            most as usize,
+        )
+    }
+}
+
+/// Runs `work` in a live memory context. After an error it is for the server to pick one.
+pub(super) unsafe fn in_context<R>(context: pg_sys::MemoryContext, work: impl FnOnce() -> R) -> R {
+    // SAFETY: the caller passes a live context.
+    unsafe {
+        let outer = (&raw mut pg_sys::CurrentMemoryContext).replace(context);
+        let result = work();
+        pg_sys::CurrentMemoryContext = outer;
+        result
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use pgrx::pg_sys::{self, AttrNumber, Oid, RTEKind, RelOptKind};
 
-use super::{Expr, List, Lock, Restriction, Shape, memory};
+use super::{Expr, List, Lock, Restriction, Shape, compat, memory};
 
 view!(
     /// One run of the planner, shared by all query levels of a statement.
@@ -31,14 +31,22 @@ impl Run {
         unsafe { memory::when_freed(self.0.cast(), callback::<F>) }
     }
 
+    pub(super) fn finished_subplans(self) -> impl Iterator<Item = Planner> {
+        List::<Planner>::new(self.fields().subroots).iter().filter(|level| !level.0.is_null())
+    }
+
     /// Whether any subquery planned so far calls a volatile function or locks rows.
     pub fn subqueries_have_effects(self) -> bool {
-        List::<Planner>::new(self.fields().subroots).iter().filter(|level| !level.0.is_null()).any(
-            |level| {
-                !level.fields().rowMarks.is_null()
-                    || Expr(level.fields().parse.cast()).is_volatile()
-            },
-        )
+        self.finished_subplans().any(|level| {
+            !level.fields().rowMarks.is_null() || Expr(level.fields().parse.cast()).is_volatile()
+        })
+    }
+
+    /// Runs `work` in the run's own memory context. A join search may have switched to one that it
+    /// frees after each attempt.
+    pub fn keeping_memory<R>(self, work: impl FnOnce() -> R) -> R {
+        // SAFETY: the planner palloc'd this structure.
+        unsafe { memory::in_context(pg_sys::GetMemoryChunkContext(self.0.cast()), work) }
     }
 }
 
@@ -53,12 +61,35 @@ impl Planner {
         Run(self.fields().glob)
     }
 
+    pub(super) fn and_enclosing(self) -> impl Iterator<Item = Planner> {
+        let enclosing = |level: &Planner| Some(Planner(level.fields().parent_root));
+        std::iter::successors(Some(self), move |level| {
+            enclosing(level).filter(|outer| !outer.0.is_null())
+        })
+    }
+
+    /// Whether this is the whole statement, and it scans one table to the end, come what may.
+    pub fn always_scans(self) -> bool {
+        let level = self.fields();
+        // SAFETY: a level has its query.
+        let query = unsafe { &*level.parse };
+        let rels = (1..level.simple_rel_array_size as u32).filter_map(|index| self.rel(index));
+        level.parent_root.is_null()
+            && !level.hasPseudoConstantQuals
+            && query.limitCount.is_null()
+            && rels.filter(|rel| rel.is_top()).count() == 1
+    }
+
+    /// The planner's guess at the number of elements in an array.
+    pub fn array_length(self, array: Expr) -> f64 {
+        // SAFETY: evaluates stable functions, as the planner does for any estimate of this array.
+        let value = Expr(unsafe { pg_sys::estimate_expression_value(self.0, array.0) });
+        compat::estimate_array_length(self, value)
+    }
+
     /// Whether an executor parameter is the result of a subquery, which runs when first needed.
     pub fn is_subquery_result(self, parameter: i32) -> bool {
-        let outer = |level: &Planner| {
-            Some(Planner(level.fields().parent_root)).filter(|outer| !outer.0.is_null())
-        };
-        std::iter::successors(Some(self), outer)
+        self.and_enclosing()
             .flat_map(|level| List::<SubPlan>::new(level.fields().init_plans).iter())
             // SAFETY: setParam is a list of integers.
             .any(|plan| unsafe { pg_sys::list_member_int(plan.fields().setParam, parameter) })
@@ -161,11 +192,10 @@ impl Rel {
         })
     }
 
-    fn link(self) -> Option<Link> {
+    pub(super) fn link(self) -> Option<Link> {
         // SAFETY: the array has a link for every child.
-        (self.fields().reloptkind == RelOptKind::RELOPT_OTHER_MEMBER_REL).then(|| {
-            Link(unsafe { *self.planner.fields().append_rel_array.add(self.index() as usize) })
-        })
+        let link = || unsafe { *self.planner.fields().append_rel_array.add(self.index() as usize) };
+        (self.fields().reloptkind == RelOptKind::RELOPT_OTHER_MEMBER_REL).then(|| Link(link()))
     }
 
     pub fn parent(self) -> Option<Rel> {
@@ -200,6 +230,18 @@ impl Rel {
         let mut link = self.link().expect("only a child inherits").0;
         // SAFETY: the expression is over the parent that the link names.
         Expr(unsafe { pg_sys::adjust_appendrel_attrs(self.planner.0, expr.0, 1, &mut link) })
+    }
+
+    /// The same for an expression, or a [`Restriction`] as one, over the columns of an ancestor.
+    pub fn inherit_from(self, ancestor: Rel, expr: Expr) -> Expr {
+        match self.parent() {
+            Some(parent) if self != ancestor => self.inherit(parent.inherit_from(ancestor, expr)),
+            _ => expr,
+        }
+    }
+
+    pub fn inherit_join_clause(self, ancestor: Rel, clause: Restriction) -> Restriction {
+        Restriction(self.inherit_from(ancestor, Expr(clause.0.cast())).0.cast())
     }
 
     /// The conjuncts that a clause of the parent becomes in this child's filter.

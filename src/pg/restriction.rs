@@ -14,12 +14,29 @@ impl Restriction {
             type_: pg_sys::NodeTag::T_RestrictInfo,
             clause: clause.0.cast(),
             is_pushed_down: true,
+            norm_selec: 1.0,
             ..Default::default()
         }))
     }
 
     pub fn clause(self) -> Expr {
         Expr(self.fields().clause.cast())
+    }
+
+    pub fn security_level(self) -> u32 {
+        self.fields().security_level
+    }
+
+    /// A clause for a child's filter that follows from this join clause, and is as secret.
+    pub fn as_filter(self, clause: Expr) -> Restriction {
+        let implied = Restriction::bare(clause);
+        implied.edit(|fields| fields.security_level = self.security_level());
+        implied
+    }
+
+    /// Has an inner join assume that every row passes.
+    pub fn assume_satisfied(self) {
+        self.edit(|fields| fields.norm_selec = 1.0);
     }
 
     /// A copy that stands for another clause, at the same security level and place in the plan.

@@ -96,6 +96,28 @@ impl Table {
         }
     }
 
+    /// The partitions as they are now, with any that is being detached. Valid while `self` is.
+    pub fn with_current_bounds<R>(&self, work: impl FnOnce(Bounds) -> R) -> Option<R> {
+        // SAFETY: the caller opened a partitioned table, which keeps its descriptor while open.
+        Bounds::new(unsafe { pg_sys::RelationGetPartitionDesc(self.0, false) }).map(work)
+    }
+
+    /// Whether its partition key uses this column.
+    pub fn is_keyed_on(&self, column: AttrNumber) -> bool {
+        // SAFETY: the set is offset so that it can hold system columns, as the function expects.
+        unsafe {
+            let columns = pg_sys::bms_make_singleton(
+                i32::from(column) - pg_sys::FirstLowInvalidHeapAttributeNumber,
+            );
+            pg_guard_ffi_boundary(|| unbound::has_partition_attrs(self.0, columns, null_mut()))
+        }
+    }
+
+    pub fn oid(&self) -> Oid {
+        // SAFETY: the table is open.
+        unsafe { (*self.0).rd_id }
+    }
+
     /// The conjuncts of the CHECK constraints that every row is known to satisfy: validated (which
     /// implies enforced) and immutable. For the rows of its children too, if `inherited`.
     pub fn checks(&self, inherited: bool) -> Vec<Expr> {

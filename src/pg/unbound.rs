@@ -5,7 +5,7 @@
 
 use std::ffi::c_int;
 
-use pgrx::pg_sys::{Datum, ErrorData, LOCKMODE, List, Oid};
+use pgrx::pg_sys::{self, Datum, ErrorData, LOCKMODE, List, Oid, Param, PlannerInfo};
 
 pub const BTORDER_PROC: i16 = 1;
 pub const HASHEXTENDED_PROC: i16 = 2;
@@ -15,6 +15,32 @@ unsafe extern "C-unwind" {
     pub fn FreeErrorData(error: *mut ErrorData);
     pub fn ThrowErrorData(error: *mut ErrorData);
 
+    pub fn ExecScan(
+        node: *mut pg_sys::ScanState,
+        next: pg_sys::ExecScanAccessMtd,
+        recheck: pg_sys::ExecScanRecheckMtd,
+    ) -> *mut pg_sys::TupleTableSlot;
+    pub fn standard_ExecutorStart(query: *mut pg_sys::QueryDesc, flags: c_int);
+
+    pub fn generate_new_exec_param(
+        root: *mut PlannerInfo,
+        data_type: Oid,
+        typmod: i32,
+        collation: Oid,
+    ) -> *mut Param;
+    pub fn SS_identify_outer_params(root: *mut PlannerInfo);
+    pub fn SS_make_initplan_from_plan(
+        root: *mut PlannerInfo,
+        subroot: *mut PlannerInfo,
+        plan: *mut pg_sys::Plan,
+        result: *mut Param,
+    );
+
+    pub fn has_partition_attrs(
+        table: pg_sys::Relation,
+        columns: *mut pg_sys::Bitmapset,
+        in_expression: *mut bool,
+    ) -> bool;
     pub fn datumGetSize(value: Datum, by_value: bool, length: c_int) -> usize;
     pub fn find_all_inheritors(parent: Oid, lock: LOCKMODE, parents: *mut *mut List) -> *mut List;
 }

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::catalog::{self, Type};
-use super::{list, memory, unbound};
+use super::{Expr, list, memory, unbound};
 
 /// A value that is not NULL. It borrows the memory of the node or array it came from.
 #[derive(Clone, Copy)]
@@ -27,6 +27,18 @@ impl Value {
         }
     }
 
+    /// Evaluates an expression that runs no plan, into the current memory context.
+    pub(super) unsafe fn of(
+        expr: Expr,
+        compiled: *mut pg_sys::ExprState,
+        context: *mut pg_sys::ExprContext,
+    ) -> Option<Value> {
+        let mut is_null = false;
+        // SAFETY: the caller passes the compiled form of the expression, and a context for it.
+        let datum = unsafe { pg_sys::ExecEvalExpr(compiled, context, &mut is_null) };
+        (!is_null).then(|| Value::new(datum, catalog::data_type(expr.data_type())))
+    }
+
     pub fn data_type(self) -> Oid {
         self.data_type
     }
@@ -45,7 +57,7 @@ impl Value {
     }
 
     /// The elements of an array of any number of dimensions.
-    pub(super) fn elements(self) -> impl ExactSizeIterator<Item = Option<Value>> {
+    pub fn elements(self) -> impl ExactSizeIterator<Item = Option<Value>> {
         // SAFETY: callers pass an array. The elements point into it or into its detoasted copy,
         // and that and the two lists are in the current context.
         unsafe {

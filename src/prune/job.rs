@@ -10,9 +10,13 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use super::cache::Cache;
+use super::child::Child;
+use super::conjunct;
+use super::hazard::Hazard;
 use super::outcome::Decision;
-use super::parent::{Child, Parent};
-use crate::pg::{Forget, Rel, Run};
+use super::parent::Parent;
+use crate::pg::{Expr, Forget, PartitionJoin, Rel, Run, Shape};
+use crate::runtime::Parameters;
 
 #[derive(Default)]
 pub struct Job {
@@ -20,6 +24,7 @@ pub struct Job {
     /// Keyed by the planner's own structures: range-table indexes repeat between query levels.
     parents: HashMap<Rel, Parent>,
     children: HashMap<Rel, Child>,
+    parameters: Parameters,
 }
 
 thread_local!(static JOBS: RefCell<Vec<(Run, Rc<RefCell<Job>>)>> = const { RefCell::new(Vec::new()) });
@@ -41,20 +46,65 @@ impl Job {
             .parents
             .entry(parent)
             .or_insert_with(|| Parent::new(parent, self.children.remove(&parent), &mut self.cache));
-        if let Some(record) = parent.hand_over(child) {
+        if let Some(record) = parent.hand_over(child, &mut self.parameters) {
             self.children.insert(child, record);
         }
     }
 
     pub(super) fn paths_added(&mut self, rel: Rel) {
-        if let Some(parent) = self.parents.get(&rel) {
-            parent.finish();
+        if let Some(parent) = self.parents.get_mut(&rel) {
+            parent.finish(&mut self.parameters);
             let Decision { table, outcome } = parent.decision();
             pgrx::debug2!("arm pruning of table {table}: {outcome:?}");
-        } else if let Some(child) = self.children.remove(&rel) {
-            child.finish(rel);
+        } else if rel.family().is_none() {
+            if let Some(child) = self.children.remove(&rel) {
+                child.finish(rel);
+            }
+            if let Some((top, child)) = lineage(rel).last()
+                && let Some(top) = self.parents.get_mut(&top)
+            {
+                top.restore_join_ors(rel, child);
+            }
         }
     }
+
+    /// Trims the ORs of a join of partitions to the arms that reach them all.
+    pub(super) fn partitions_joined(&mut self, join: PartitionJoin) {
+        for join_or in join.clauses.iter() {
+            let Shape::Or(arms) = join_or.clause().shape() else { continue };
+            let hazard = Hazard::of(join_or.clause(), join.planner);
+            if conjunct::objection(hazard, hazard, join.planner).is_some() {
+                continue;
+            }
+            let steps: Vec<_> = join
+                .members()
+                .flat_map(|member| lineage(member).map(move |step| (member, step)))
+                .collect();
+            let mut reaches_all = |arm: &Expr| {
+                steps.iter().all(|&(member, (parent, child))| {
+                    self.parents
+                        .get_mut(&parent)
+                        .is_none_or(|parent| parent.admits(*arm, member, child, &mut self.cache))
+                })
+            };
+            let kept: Vec<Expr> = join
+                .planner
+                .run()
+                .keeping_memory(|| arms.iter().filter(&mut reaches_all).collect());
+            if kept.len() < arms.len() {
+                // It keeps its cost, and so its place among the join's clauses.
+                join_or.cost(join.planner);
+                join_or.set_clause(Expr::or(kept));
+            }
+        }
+    }
+}
+
+/// Each parent above `rel`, nearest first, with its child on the way to `rel`.
+fn lineage(rel: Rel) -> impl Iterator<Item = (Rel, Rel)> {
+    std::iter::successors(rel.parent().map(|parent| (parent, rel)), |step| {
+        Some((step.0.parent()?, step.0))
+    })
 }
 
 impl Forget for Job {

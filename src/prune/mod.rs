@@ -10,23 +10,35 @@
 //! filter would have had.
 
 mod cache;
+mod child;
+mod conjunct;
+mod deferred;
+mod filter;
 mod hazard;
 mod job;
+mod join_or;
 mod order;
 mod outcome;
 mod parent;
 mod range_default;
 mod route;
 
-use crate::pg::Rel;
+use crate::pg::{PartitionJoin, Rel};
+use crate::settings;
+pub use hazard::Hazard;
 use job::Job;
 pub use job::JobScope;
 
 pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };
     let run = child.planner.run();
-    let has_arms = || parent.filter().iter().any(|conjunct| route::has_arms(conjunct.clause()));
-    if let Some(job) = Job::find(run).or_else(|| has_arms().then(|| Job::start(run))) {
+    let may_prune = || {
+        parent.has_joins()
+            || parent.filter().iter().any(|conjunct| route::has_arms(conjunct.clause()))
+    };
+    if let Some(job) =
+        Job::find(run).or_else(|| (settings::arm_pruning() && may_prune()).then(|| Job::start(run)))
+    {
         job.borrow_mut().child_added(parent, child);
     }
 }
@@ -34,5 +46,11 @@ pub fn child_added(child: Rel) {
 pub fn paths_added(rel: Rel) {
     if let Some(job) = Job::find(rel.planner.run()) {
         job.borrow_mut().paths_added(rel);
+    }
+}
+
+pub fn partitions_joined(join: PartitionJoin) {
+    if let Some(job) = Job::find(join.planner.run()).filter(|_| settings::arm_pruning()) {
+        job.borrow_mut().partitions_joined(join);
     }
 }

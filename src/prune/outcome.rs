@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::pg::Oid;
+use crate::pg::{Oid, Timing};
 use crate::shards::Reason;
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -14,6 +14,11 @@ pub enum Outcome {
         arms_before: usize,
         arms_after: usize,
     },
+    /// The keys are split among the shards each time the plan is run.
+    Deferred {
+        shards: usize,
+        timing: Timing,
+    },
     Skipped {
         reason: Reason,
     },
@@ -23,4 +28,14 @@ pub struct Decision {
     /// Invalid for a UNION ALL.
     pub table: Oid,
     pub outcome: Outcome,
+}
+
+/// What a parent has counted of its children so far.
+#[derive(Default)]
+pub struct Tally {
+    pub shards: usize,
+    pub arms_before: usize,
+    pub arms_after: usize,
+    pub has_shares: bool,
+    pub has_untrusted_child: bool,
 }

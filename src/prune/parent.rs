@@ -1,264 +1,269 @@
-//! One relation with children: what becomes of each conjunct of its filter on each child.
+//! One relation with children: what is worked out at its first child, and tidied after its last.
 
+use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::cache::Cache;
+use super::child::Child;
+use super::conjunct::{self, Conjunct, Origin};
+use super::deferred::{self, Deferred};
 use super::hazard::Hazard;
-use super::order::{self, Pin};
-use super::outcome::{Decision, Outcome};
-use super::range_default;
-use super::route::{Routed, Router, has_arms};
-use crate::pg::{self, Expr, Family, Rel, Restriction, Shape};
+use super::outcome::{Decision, Outcome, Tally};
+use super::route::{Router, has_arms};
+use super::{join_or, order, range_default};
+use crate::pg::{AttrNumber, Expr, Family, List, Rel, Restriction, Shape, guc};
+use crate::runtime::Parameters;
 use crate::settings;
-use crate::shards::{Reach, Reason, ShardId, Shards, Subtree};
-
-enum Treatment {
-    /// Every child gets it as it is.
-    Keep(Reason),
-    /// Each child gets the arms that reach it.
-    Trim(Routed),
-}
-
-struct Conjunct {
-    source: Restriction,
-    hazard: Hazard,
-    treatment: Treatment,
-}
-
-/// What is remembered of a child whose filter differs from the one a stock server would give it.
-#[derive(Default)]
-pub struct Child {
-    pins: Vec<Pin>,
-    veiled: bool,
-    subtree: Subtree,
-}
-
-impl Child {
-    /// The child holds rows, and its paths are built.
-    pub fn finish(self, rel: Rel) {
-        order::apply(&self.pins, rel);
-    }
-}
+use crate::shards::{Reason, ShardId, Shards, Subtree};
 
 pub struct Parent {
-    rel: Rel,
-    /// `None` if nothing is to be asked of them.
+    pub(super) rel: Rel,
+    /// Found when something is first asked of them.
     shards: Option<Shards>,
-    conjuncts: Vec<Conjunct>,
-    /// Something in the filter can raise, so the order of its clauses matters.
-    can_raise: bool,
-    /// Its record as a child, if its own filter is one that we made.
-    origin: Option<Child>,
-    children: usize,
-    arms_before: usize,
-    arms_after: usize,
-    has_untrusted_child: bool,
+    pub(super) conjuncts: Vec<Conjunct>,
+    pub(super) deferred: Vec<Deferred>,
+    /// The ORs of joins that the children's paths are built without.
+    hidden: Vec<Restriction>,
+    /// What to put back afterwards, if there are any.
+    all_join_clauses: Option<List<Restriction>>,
+    /// Those that the filter uses, found when first needed.
+    columns: Option<Vec<AttrNumber>>,
+    /// Of the whole filter.
+    pub(super) hazard: Hazard,
+    /// Its own filter is one that we made, and whether a range DEFAULT partition is below it.
+    pub(super) rewritten: Option<bool>,
+    subtrees: HashMap<Rel, Subtree>,
+    pub(super) tally: Tally,
 }
 
 impl Parent {
+    /// `origin` is its record as a child, if it has one.
     pub fn new(rel: Rel, origin: Option<Child>, cache: &mut Cache) -> Parent {
-        let veiled = origin.as_ref().is_some_and(|origin| origin.veiled);
-        let any_arms = rel.filter().iter().any(|conjunct| has_arms(conjunct.clause()));
-        let mut shards = (veiled || (any_arms && settings::arm_pruning())).then(|| Shards::of(rel));
-        if let Some(shards) = shards.as_ref().filter(|_| veiled) {
-            range_default::unveil(shards);
-        }
-        if let Some(origin) = &origin {
-            order::apply(&origin.pins, rel);
-        }
-
-        let treatment = |source: Restriction| match &shards {
-            _ if !settings::arm_pruning() => Err(Reason::Disabled),
-            Some(shards) if veiled || has_arms(source.clause()) => match shards.have_bounds() {
-                true if shards.concern(source.clause()) => Ok(()),
-                true => Err(Reason::NoKeyCondition),
-                false => Err(Reason::NoBounds),
-            },
-            _ => Err(Reason::NoArms),
-        };
-        let candidates = rel.filter().iter().map(treatment).collect_vec();
-        let assess = origin.is_some() || candidates.iter().any(Result::is_ok);
-        let hazards = rel.filter().iter().map(|source| match assess {
-            true => Hazard::of(source.clause(), rel.planner),
-            false => Hazard::default(),
-        });
-        let hazards = hazards.collect_vec();
-        let whole = hazards.iter().fold(Hazard::default(), |all, &one| all | one);
-
-        let conjuncts = itertools::izip!(rel.filter().iter(), hazards, candidates).map(
-            |(source, hazard, candidate)| {
-                let routed = candidate.and_then(|()| {
-                    let shards = shards.as_mut().expect("a candidate has shards");
-                    route(source.clause(), hazard, whole, shards, cache)
-                });
-                Conjunct {
-                    source,
-                    hazard,
-                    treatment: routed.map_or_else(Treatment::Keep, Treatment::Trim),
-                }
-            },
-        );
-        Parent {
+        let mut parent = Parent {
             rel,
-            conjuncts: conjuncts.collect(),
-            shards,
-            can_raise: whole.raises,
-            origin,
-            children: 0,
-            arms_before: 0,
-            arms_after: 0,
-            has_untrusted_child: false,
+            shards: None,
+            conjuncts: Vec::new(),
+            deferred: Vec::new(),
+            hidden: Vec::new(),
+            all_join_clauses: None,
+            columns: None,
+            hazard: Hazard::default(),
+            rewritten: origin.as_ref().map(|origin| origin.subtree.has_range_default),
+            subtrees: HashMap::new(),
+            tally: Tally::default(),
+        };
+        let origin = origin.unwrap_or_default();
+        if origin.veiled {
+            range_default::unveil(parent.shards());
         }
-    }
+        order::apply(&origin.pins, rel);
 
-    fn trims(&self) -> bool {
-        self.conjuncts.iter().any(|conjunct| matches!(conjunct.treatment, Treatment::Trim(_)))
-    }
-
-    /// Gives the child that is being added its filter. `None` if that is the stock one.
-    pub fn hand_over(&mut self, child: Rel) -> Option<Child> {
-        self.children += 1;
-        if !self.trims() && self.origin.is_none() {
-            return None;
-        }
-        let mut record = Child { subtree: Subtree::of(child), ..Child::default() };
-        let untrusted = record.subtree.has_foreign && !settings::trust_foreign_bounds();
-        self.has_untrusted_child |= untrusted;
-        let shard = self.shards.as_ref().and_then(|shards| shards.number_of(child));
-        let shard = shard.filter(|_| !untrusted && self.sees_same_filter(child));
-
-        let mut clauses = Vec::with_capacity(self.conjuncts.len());
-        let mut changed = false;
-        for conjunct in &self.conjuncts {
-            let source = conjunct.source;
-            let mut trimmed = source.clause();
-            if let Treatment::Trim(routed) = &conjunct.treatment {
-                let mut kept = routed.arms();
-                if let Some(shard) = shard {
-                    (trimmed, kept) = self.trim(conjunct, routed, shard, record.subtree);
-                }
-                self.arms_before += routed.arms();
-                self.arms_after += kept;
+        parent.route_filter(origin.veiled, cache);
+        let may_change = settings::arm_pruning() && !parent.hazard.volatile;
+        let may_split =
+            may_change && rel.family() == Some(Family::Partitions) && guc::partition_pruning();
+        parent.deferred = deferred::find(rel, &parent.conjuncts, origin.shares, may_split);
+        if may_change && rel.is_top() && rel.has_joins() {
+            parent.route_join_ors(cache);
+            if may_split && rel.planner.key_sources().next().is_some() {
+                let joined = deferred::find_joined(parent.shards(), cache);
+                parent.deferred.extend(joined);
             }
-            let is_whole = trimmed == source.clause();
-            if self.can_raise && !is_whole {
-                record.pins.extend(order::pins_for(
-                    trimmed,
-                    source.cost(self.rel.planner),
-                    self.rel.planner,
-                ));
-            } else if self.can_raise && self.origin.is_some() {
-                record.pins.push(Pin { clause: trimmed, cost: source.cost(self.rel.planner) });
-            }
-            changed |= !is_whole;
-            clauses.push(if is_whole { source } else { source.with_clause(trimmed) });
         }
-        if !changed && self.origin.is_none() {
-            return None;
-        }
-        record.veiled =
-            record.subtree.has_range_default && range_default::veil(child, &mut clauses);
-        if changed || record.veiled {
-            pg::hand_over(self.rel, clauses);
-        }
-        Some(record)
+        parent
     }
 
-    /// What is left of a conjunct on a shard, and how many arms that has.
-    fn trim(
-        &self,
-        conjunct: &Conjunct,
-        routed: &Routed,
-        shard: ShardId,
-        subtree: Subtree,
-    ) -> (Expr, usize) {
-        let Some(trimmed) = routed.on(shard) else { return (Expr::boolean(false), 0) };
-        let (planner, kept) = (self.rel.planner, routed.arms_on(shard));
-        // Another server orders the clauses by itself, out of reach of our pins. A clause that
-        // cannot raise may only move forward there.
-        if subtree.has_foreign
-            && self.can_raise
-            && (conjunct.hazard.raises || trimmed.cost(planner) > conjunct.source.cost(planner))
-        {
-            return (routed.clause, routed.arms());
-        }
-        match conjunct.hazard.raises {
-            true => (order::shield(trimmed, routed.clause, &kept, planner), kept.len()),
-            false => (trimmed, kept.len()),
-        }
+    fn shards(&mut self) -> &mut Shards {
+        self.shards.get_or_insert_with(|| Shards::of(self.rel))
+    }
+
+    /// The child's number, unless it must keep every arm, and what lies below it.
+    pub(super) fn identify(&mut self, child: Rel) -> (Option<ShardId>, Subtree) {
+        let subtree = match child.family() {
+            Some(_) => *self.subtrees.entry(child).or_insert_with(|| Subtree::of(child)),
+            None => Subtree::of(child),
+        };
+        let is_trusted = !subtree.has_foreign || settings::trust_foreign_bounds();
+        let may_trim = is_trusted && self.sees_same_filter(child);
+        (self.shards().number_of(child).filter(|_| may_trim), subtree)
     }
 
     /// Whether the filter has the hazards on this child that it has here. A member of a UNION ALL
     /// can put any expression in the place of a column.
-    fn sees_same_filter(&self, child: Rel) -> bool {
-        self.rel.family() != Some(Family::UnionAll)
-            || self.conjuncts.iter().flat_map(|conjunct| conjunct.source.clause().columns()).all(
-                |column| match child.source_of(column).map(|source| source.unlabelled().shape()) {
-                    Some(Shape::Column { .. }) => true,
-                    Some(Shape::Constant(_)) => !self.can_raise,
-                    _ => false,
-                },
-            )
+    fn sees_same_filter(&mut self, child: Rel) -> bool {
+        if self.rel.family() != Some(Family::UnionAll) {
+            return true;
+        }
+        let clauses = self.conjuncts.iter().map(|conjunct| conjunct.source.clause());
+        let columns = self.columns.get_or_insert_with(|| Expr::and(clauses).columns());
+        columns.iter().all(|&column| {
+            match child.source_of(column).map(|source| source.unlabelled().shape()) {
+                Some(Shape::Column { .. }) => true,
+                Some(Shape::Constant(_)) => !self.hazard.raises,
+                _ => false,
+            }
+        })
     }
 
-    /// The children's paths are built. From here on the filter serves only to prune partitions at
-    /// run time, for which leaving a conjunct out is always safe.
-    pub fn finish(&self) {
-        if self.origin.as_ref().is_some_and(|origin| origin.subtree.has_range_default) {
-            // See `range_default`: the server must not prune by a trimmed filter here either.
-            self.rel.set_filter([].into_iter().collect());
-        } else if self.trims() {
-            // The server would walk every arm again, for each table, to find nothing new.
-            let useful = |conjunct: &&Conjunct| {
-                conjunct.hazard.varies || matches!(conjunct.treatment, Treatment::Keep(_))
+    /// `every_conjunct` says that the server could not prune by those without arms either.
+    fn route_filter(&mut self, every_conjunct: bool, cache: &mut Cache) {
+        let (rel, enabled) = (self.rel, settings::arm_pruning());
+        for source in rel.filter().iter() {
+            let hazard =
+                if enabled { Hazard::of(source.clause(), rel.planner) } else { Hazard::default() };
+            self.hazard = self.hazard | hazard;
+            self.conjuncts.push(Conjunct {
+                source,
+                origin: Origin::Filter,
+                hazard,
+                arms: Err(Reason::NoArms),
+            });
+        }
+        for at in 0..self.conjuncts.len() {
+            let (clause, hazard, filter) =
+                (self.conjuncts[at].source.clause(), self.conjuncts[at].hazard, self.hazard);
+            self.conjuncts[at].arms = match () {
+                () if !enabled => Err(Reason::Disabled),
+                () if !every_conjunct && !has_arms(clause) => Err(Reason::NoArms),
+                () if !self.shards().have_bounds() => Err(Reason::NoBounds),
+                () if !self.shards().concern(clause) => Err(Reason::NoKeyCondition),
+                () => conjunct::route(clause, hazard, filter, self.shards(), cache),
             };
-            self.rel.set_filter(
-                self.conjuncts.iter().filter(useful).map(|conjunct| conjunct.source).collect(),
+        }
+    }
+
+    fn route_join_ors(&mut self, cache: &mut Cache) {
+        let rel = self.rel;
+        for join_or in rel.join_filter().iter() {
+            let Shape::Or(arms) = join_or.clause().shape() else { continue };
+            let hazard = Hazard::of(join_or.clause(), rel.planner);
+            if conjunct::objection(hazard, hazard, rel.planner).is_some()
+                || !self.shards().have_bounds()
+            {
+                continue;
+            }
+            let Some(implied) = join_or::implied_by(join_or, self.shards()) else { continue };
+            let (hazard, filter) = (Hazard::of(implied.clause, rel.planner), self.hazard);
+            let routed = conjunct::route(implied.clause, hazard, filter, self.shards(), cache);
+            // A member of a UNION ALL may be a subquery, whose paths we cannot add a clause to.
+            if (routed.is_ok() || arms.len() >= join_or::MANY_ARMS)
+                && rel.family() != Some(Family::UnionAll)
+            {
+                self.hidden.push(join_or);
+            }
+            if routed.is_err() {
+                continue;
+            }
+            let is_redundant = |conjunct: &&mut Conjunct| {
+                conjunct.origin == Origin::Filter
+                    && !conjunct.hazard.raises
+                    && join_or::is_derived_from(conjunct.source, join_or)
+            };
+            let redundant = self.conjuncts.iter_mut().find(is_redundant);
+            // The scans now count these conditions, so the join must not count them again. The
+            // server has allowed for those of its own derived filter.
+            if redundant.is_none() || implied.uses_equalities {
+                join_or.assume_satisfied();
+            }
+            if let Some(conjunct) = redundant {
+                conjunct.origin = Origin::Superseded;
+            }
+            let source = join_or.as_filter(implied.clause);
+            self.conjuncts.push(Conjunct {
+                source,
+                origin: Origin::Implied(join_or),
+                hazard,
+                arms: routed,
+            });
+        }
+        if !self.hidden.is_empty() {
+            self.all_join_clauses = Some(rel.join_filter());
+            rel.set_join_filter(
+                rel.join_filter().iter().filter(|clause| !self.hidden.contains(clause)).collect(),
             );
         }
     }
 
+    /// Gives a table at any depth below this one its arms of the hidden ORs.
+    pub fn restore_join_ors(&mut self, descendant: Rel, child: Rel) {
+        for join_or in self.hidden.clone() {
+            let shard = self.identify(child).0;
+            let implied =
+                self.conjuncts.iter().find(|conjunct| conjunct.origin == Origin::Implied(join_or));
+            let clause = match (
+                implied.and_then(|conjunct| conjunct.arms.as_ref().ok()),
+                shard,
+                join_or.clause().shape(),
+            ) {
+                (Some(routed), Some(shard), Shape::Or(arms)) if routed.arms() == arms.len() => {
+                    Expr::or(routed.arms_on(shard).into_iter().map(|arm| arms.get(arm)))
+                }
+                _ => join_or.clause(),
+            };
+            let own = descendant.inherit_join_clause(self.rel, join_or.with_clause(clause));
+            own.set_cost(join_or.cost(self.rel.planner));
+            descendant.add_join_clause(own);
+        }
+    }
+
+    /// Whether an arm of a join's OR can be TRUE for a row of `descendant`, as far as the bounds of
+    /// `child`, on the way to it, tell.
+    pub fn admits(&mut self, arm: Expr, descendant: Rel, child: Rel, cache: &mut Cache) -> bool {
+        let Some((shard, terms)) =
+            self.identify(child).0.zip(join_or::terms_on(arm, descendant, self.rel))
+        else {
+            return true;
+        };
+        Router::new(self.shards(), cache).route(terms).reach.contains(shard)
+    }
+
+    /// The children's paths are built. From here on the filter serves only to prune partitions at
+    /// run time, for which leaving a conjunct out is always safe.
+    pub fn finish(&mut self, parameters: &mut Parameters) {
+        if let Some(clauses) = self.all_join_clauses.take() {
+            self.rel.set_join_filter(clauses);
+        }
+        if !self.changes_anything() {
+            return;
+        }
+        // The server would walk every constant arm again, for each table, to find nothing new. And
+        // it must not prune a range DEFAULT partition by a trimmed filter; see `range_default`.
+        let is_useful = |conjunct: &Conjunct| match conjunct.origin {
+            _ if self.rewritten == Some(true) => false,
+            Origin::Implied(_) => false,
+            Origin::Filter | Origin::Superseded => conjunct.hazard.varies || conjunct.arms.is_err(),
+        };
+        let mut pruning = self
+            .conjuncts
+            .iter()
+            .map(|conjunct| is_useful(conjunct).then_some(conjunct.source))
+            .collect_vec();
+        for deferred in &self.deferred {
+            deferred.finish(self.rel, &mut pruning, parameters);
+        }
+        self.rel.set_filter(pruning.into_iter().flatten().collect());
+    }
+
+    pub(super) fn changes_anything(&self) -> bool {
+        self.rewritten.is_some()
+            || !self.deferred.is_empty()
+            || self.conjuncts.iter().any(|conjunct| conjunct.arms.is_ok())
+    }
+
     pub fn decision(&self) -> Decision {
-        let reasons = self.conjuncts.iter().map(|conjunct| match conjunct.treatment {
-            Treatment::Keep(reason) => reason,
-            Treatment::Trim(_) if self.has_untrusted_child => Reason::ForeignBoundsUntrusted,
-            Treatment::Trim(_) => Reason::SpansAllShards,
+        let reasons = self.conjuncts.iter().map(|conjunct| match conjunct.arms {
+            Err(reason) => reason,
+            Ok(_) if self.tally.has_untrusted_child => Reason::ForeignBoundsUntrusted,
+            Ok(_) => Reason::SpansAllShards,
         });
-        let outcome = match self.arms_after < self.arms_before {
-            true => Outcome::Applied {
-                shards: self.children,
-                arms_before: self.arms_before,
-                arms_after: self.arms_after,
-            },
-            false => Outcome::Skipped { reason: reasons.max().unwrap_or(Reason::NoArms) },
+        let Tally { shards, arms_before, arms_after, .. } = self.tally;
+        let outcome = match self.deferred.first() {
+            _ if arms_after < arms_before => Outcome::Applied { shards, arms_before, arms_after },
+            Some(deferred) if self.tally.has_shares => {
+                Outcome::Deferred { shards, timing: deferred.branch.timing() }
+            }
+            _ => Outcome::Skipped { reason: reasons.max().unwrap_or(Reason::NoArms) },
         };
         Decision { table: self.rel.table(), outcome }
-    }
-}
-
-/// Routes a conjunct, given its hazard and that of the whole filter, if that is safe and of use.
-fn route(
-    clause: Expr,
-    hazard: Hazard,
-    whole: Hazard,
-    shards: &mut Shards,
-    cache: &mut Cache,
-) -> Result<Routed, Reason> {
-    let rel = shards.rel();
-    // Any change of plan changes the number of rows that a volatile clause is run on.
-    if whole.volatile || (hazard.has_lazy_subquery && rel.planner.run().subqueries_have_effects()) {
-        return Err(Reason::Volatile);
-    }
-    if hazard.raises_early {
-        return Err(Reason::MayRaise);
-    }
-    let mut router = Router::new(shards, cache);
-    if !hazard.raises {
-        router = router.beside(rel.filter().iter().map(Restriction::clause));
-    }
-    let routed = router.route(clause);
-    match routed.reach {
-        Reach::All(reason) if !routed.prunes() => Err(reason),
-        _ => Ok(routed),
     }
 }

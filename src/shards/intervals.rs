@@ -65,15 +65,17 @@ fn meeting<'a>(set: &'a [Range<u32>], range: &Range<u32>) -> &'a [Range<u32>] {
     &rest[..rest.partition_point(|member| member.start < range.end)]
 }
 
+type Types = (Oid, Oid);
+
 /// An operator family's order, across its types.
 struct Order {
     family: BtreeFamily,
     collation: Oid,
-    functions: RefCell<Vec<((Oid, Oid), Option<Function>)>>,
+    functions: RefCell<Vec<(Types, Option<Function>)>>,
 }
 
 impl Order {
-    fn function(&self, types: (Oid, Oid)) -> Option<Function> {
+    fn function(&self, types: Types) -> Option<Function> {
         let mut functions = self.functions.borrow_mut();
         if let Some(known) = functions.iter().find(|known| known.0 == types) {
             return known.1;

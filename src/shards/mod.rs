@@ -19,10 +19,10 @@ use hashbrown::HashMap;
 
 use crate::pg::{AttrNumber, Expr, Family, Rel, Shape, Table, guc};
 use checks::Checks;
-pub use partitions::Partitions;
+use partitions::Partitions;
 pub use reach::{Reach, Reason, ShardId};
-pub use subtree::Subtree;
-pub use term::{Comparison, Term};
+pub use subtree::{Subtree, is_keyed_below};
+pub use term::{Comparison, Term, commuted, is_comparison};
 
 /// One source of knowledge about the rows that shards hold.
 pub trait Kind {

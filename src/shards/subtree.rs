@@ -4,7 +4,8 @@
 //! finds a stray row in one as long as any arm keeps that shard in the plan. Unless the user
 //! vouches for them, they and every table above them must therefore keep all their arms.
 
-use crate::pg::{Bounds, Family, Rel, Table, check_stack_depth};
+use super::ShardId;
+use crate::pg::{AttrNumber, Bounds, Family, Rel, Table};
 
 #[derive(Clone, Copy, Default)]
 pub struct Subtree {
@@ -17,7 +18,13 @@ impl Subtree {
         let mut found = Subtree { has_foreign: child.is_foreign(), has_range_default: false };
         match child.family() {
             Some(Family::Partitions) => {
-                child.bounds().into_iter().for_each(|bounds| found.visit(child, bounds))
+                let all = |bounds: Bounds| 0..bounds.tables().len() as u32;
+                visit(child, child.bounds().into_iter().flat_map(all), &mut |_, bounds| {
+                    let mut leaves =
+                        bounds.tables().iter().zip(bounds.leaves()).filter(|table| *table.1);
+                    found.has_foreign |= leaves.any(|table| Table::is_foreign(*table.0));
+                    found.has_range_default |= bounds.range_default().is_some();
+                });
             }
             Some(_) => {
                 found.has_foreign |= Table::with_descendants(child.table(), child.lock())
@@ -28,18 +35,37 @@ impl Subtree {
         }
         found
     }
+}
 
-    fn visit(&mut self, top: Rel, bounds: Bounds) {
-        check_stack_depth();
-        self.has_range_default |= bounds.range_default().is_some();
-        for (&table, &is_leaf) in bounds.tables().iter().zip(bounds.leaves()) {
-            if is_leaf {
-                self.has_foreign |= Table::is_foreign(table);
-            } else if let Some(below) =
-                Table::open(table, top.lock()).and_then(|table| table.bounds_in(top.planner.run()))
-            {
-                self.visit(top, below);
-            }
-        }
+/// Whether one of these columns is in the key of a partitioned table, or of a live one below it.
+pub fn is_keyed_below(rel: Rel, columns: &[AttrNumber]) -> bool {
+    let (top, mut found) = (Table::open_locked(rel.table()), false);
+    visit(rel, rel.live_partitions(), &mut |table, _| {
+        found |= columns
+            .iter()
+            .filter_map(|&column| top.column_in(column, table.oid()))
+            .any(|column| table.is_keyed_on(column));
+    });
+    found
+}
+
+/// Shows `visitor` a partitioned table, and all partitioned tables among and below `partitions`.
+fn visit(
+    rel: Rel,
+    partitions: impl Iterator<Item = ShardId>,
+    visitor: &mut impl FnMut(&Table, Bounds),
+) {
+    let top = Table::open_locked(rel.table());
+    let Some(bounds) = top.bounds_in(rel.planner.run()) else { return };
+    visitor(&top, bounds);
+    let partitioned =
+        |bounds: Bounds, at: usize| (!bounds.leaves()[at]).then(|| bounds.tables()[at]);
+    let mut pending: Vec<_> =
+        partitions.filter_map(|at| partitioned(bounds, at as usize)).collect();
+    while let Some(oid) = pending.pop() {
+        let Some(table) = Table::open(oid, rel.lock()) else { continue };
+        let Some(bounds) = table.bounds_in(rel.planner.run()) else { continue };
+        visitor(&table, bounds);
+        pending.extend((0..bounds.tables().len()).filter_map(|at| partitioned(bounds, at)));
     }
 }

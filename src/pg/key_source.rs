@@ -1,0 +1,78 @@
+//! Relations that are nothing but a list of keys: `unnest`, and VALUES.
+
+use pgrx::pg_sys::{self, AttrNumber, NodeTag, RTEKind};
+
+use super::{Expr, List, Planner, Rel};
+
+view!(RangeFunction, pg_sys::RangeTblFunction);
+view!(Target, pg_sys::TargetEntry);
+
+impl Planner {
+    /// The relations of this level that may be lists of keys.
+    pub fn key_sources(self) -> impl Iterator<Item = Rel> {
+        let kinds = [RTEKind::RTE_FUNCTION, RTEKind::RTE_VALUES, RTEKind::RTE_SUBQUERY];
+        (1..self.fields().simple_rel_array_size as u32)
+            .filter_map(move |index| self.rel(index))
+            .filter(move |rel| {
+                rel.is_top()
+                    && kinds.contains(&rel.entry().rtekind)
+                    && !rel.entry().inh
+                    && !rel.entry().lateral
+            })
+    }
+}
+
+impl Rel {
+    /// An array that has every value of a column. The arrays of two columns are in step: each row
+    /// of the relation has their elements at one position, or a NULL past the end of either.
+    pub fn column_as_array(self, column: AttrNumber) -> Option<Expr> {
+        let (entry, at) = (self.entry(), usize::try_from(column - 1).ok()?);
+        match entry.rtekind {
+            RTEKind::RTE_FUNCTION => {
+                let functions = List::<RangeFunction>::new(entry.functions);
+                // A function that yields a row type takes up several columns.
+                functions
+                    .iter()
+                    .all(|function| function.fields().funccolcount == 1)
+                    .then_some(())?;
+                unnested(Expr(functions.iter().nth(at)?.fields().funcexpr))
+            }
+            RTEKind::RTE_VALUES => {
+                let rows = List::<Expr>::new(entry.values_lists).iter();
+                Expr::array(rows.map(|row| List::<Expr>::new(row.0.cast()).get(at)).collect())
+            }
+            RTEKind::RTE_SUBQUERY => {
+                // SAFETY: a subquery's entry has its query.
+                let query = unsafe { &*entry.subquery };
+                // These can run the functions of the select list at different stages, out of step.
+                let staged = [
+                    query.groupClause,
+                    query.groupingSets,
+                    query.windowClause,
+                    query.distinctClause,
+                    query.sortClause,
+                ];
+                staged.iter().all(|clause| clause.is_null()).then_some(())?;
+                let array = unnested(Expr(
+                    List::<Target>::new(query.targetList).iter().nth(at)?.fields().expr.cast(),
+                ))?;
+                // The subquery has not been simplified yet, and may still hold one of its own.
+                let is_plain = !query.hasSubLinks && !query.hasAggs && !array.has_columns();
+                // SAFETY: simplifies an expression that has no column of any level.
+                is_plain.then(|| {
+                    Expr(unsafe { pg_sys::eval_const_expressions(self.planner.0, array.0) })
+                })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The `array` of `unnest(array)`, unless its elements are rows.
+fn unnested(expr: Expr) -> Option<Expr> {
+    let call = expr.downcast::<pg_sys::FuncExpr>(NodeTag::T_FuncExpr)?;
+    // SAFETY: a catalog look-up by OID.
+    let yields_rows = || unsafe { pg_sys::type_is_rowtype(call.funcresulttype) };
+    let is_unnest = call.funcid.to_u32() == pg_sys::F_UNNEST_ANYARRAY && !yields_rows();
+    is_unnest.then(|| List::new(call.args).get(0))
+}

@@ -1,0 +1,85 @@
+//! Paying once for a batch of keys, rather than once for each arm.
+//!
+//! On its shard, `(k=1 AND v=7) OR (k=5 AND v=2) OR ...` still costs the server an index path to
+//! plan and a bitmap scan to start for every arm, which is far more than fetching the row. So arms
+//! of one shape are regrouped ([`batch`]): into `k = ANY (...)` if they test one column, or else
+//! into a `KeyProbe`, a scan that looks up all the keys in one B-tree ([`search`]).
+//!
+//! The OR is kept out of the shard's filter while the server builds its paths, and dealt with here
+//! afterwards. If the probe cannot lose, it becomes the only path, and the arms are never planned.
+//! Otherwise the OR is put back, the server builds its paths again, and costs decide.
+
+pub mod batch;
+mod search;
+
+use crate::pg::{self, Call, Expr, Rel, Restriction};
+use crate::settings;
+
+/// Planning an arm takes about as long as fetching this many rows. With no more than that for each
+/// key, no other way to find the keys can win back the time spent on considering it.
+const FEW_ROWS_PER_KEY: f64 = 16.0;
+
+/// Keys for one shard to look up.
+pub struct Keys {
+    /// `column = array` for each column of the key. The arrays are in step.
+    pub columns: Vec<Call>,
+    /// How many there are, or are expected to be.
+    pub count: f64,
+    pub security_level: u32,
+}
+
+pub enum Enforced {
+    /// The filter still lacks the conjunct, so no other path may be added.
+    ByProbe,
+    /// It is back in the filter, as this.
+    ByFilter(Restriction),
+}
+
+/// Whether a child that is being added is worth keeping a batch from.
+pub fn is_candidate(child: Rel) -> bool {
+    settings::key_probe()
+        && child.is_plain_scan()
+        && child.family().is_none()
+        && child.has_indexes()
+}
+
+/// Enforces `conjunct`, which was kept out of the filter of `rel` and is TRUE for exactly these
+/// keys. `clause` gives it over the columns of `rel`.
+pub fn enforce(
+    rel: Rel,
+    keys: &Keys,
+    conjunct: Restriction,
+    clause: impl FnOnce() -> Expr,
+) -> Enforced {
+    let mut best = search::best(rel, keys);
+    let unbeatable = best.take_if(|best| {
+        let has_rival =
+            || rel.paths().any(|path| !path.is_sequential() && path.cost() < best.path.total_cost);
+        best.rows_per_key <= FEW_ROWS_PER_KEY && !has_rival() && !pg::others_add_paths()
+    });
+    if let Some(probe) = unbeatable {
+        rel.clear_paths();
+        rel.set_rows(probe.path.rows);
+        rel.offer_probe(probe.path);
+        probe.enforced.into_iter().for_each(|conjunct| rel.enforced_by_probes(conjunct));
+        return Enforced::ByProbe;
+    }
+    let restored = rel.replan_with(clause(), conjunct);
+    if let Some(mut probe) = best {
+        probe.path.rows = rel.rows();
+        rel.offer_probe(probe.path);
+        probe
+            .enforced
+            .into_iter()
+            .chain([restored])
+            .for_each(|conjunct| rel.enforced_by_probes(conjunct));
+    }
+    Enforced::ByFilter(restored)
+}
+
+/// Offers a probe for keys that a join will test again anyway.
+pub fn offer(rel: Rel, keys: &Keys) {
+    if let Some(probe) = search::best(rel, keys) {
+        rel.offer_probe(probe.path);
+    }
+}

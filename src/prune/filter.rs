@@ -1,0 +1,171 @@
+//! Putting together one child's filter from what its parent has worked out.
+
+use super::child::{Child, Withheld};
+use super::conjunct::Origin;
+use super::order::{self, Pin};
+use super::parent::Parent;
+use super::{deferred, range_default};
+use crate::pg::{self, Call, Expr, Rel, Restriction};
+use crate::probe::{self, Keys, batch};
+use crate::runtime::{Parameters, Role, Share};
+use crate::settings;
+use crate::shards::ShardId;
+
+/// Fewer arms than this are left as they were written.
+const LEAST_ARMS_TO_REGROUP: usize = 3;
+
+/// A child's filter in the making: a clause over the parent's columns for each of its conjuncts.
+type Clauses = Vec<Option<Expr>>;
+
+impl Parent {
+    /// Gives the child that is being added its filter. `None` if that is the stock one.
+    pub fn hand_over(&mut self, child: Rel, parameters: &mut Parameters) -> Option<Child> {
+        self.tally.shards += 1;
+        if !self.changes_anything() {
+            return None;
+        }
+        let (shard, subtree) = self.identify(child);
+        let mut record = Child { subtree, can_raise: self.hazard.raises, ..Child::default() };
+        self.tally.has_untrusted_child |= subtree.has_foreign && !settings::trust_foreign_bounds();
+        let mut clauses = self.trim(shard, &record);
+        let mut extra = self.share_out(child, shard, &mut clauses, &mut record, parameters);
+        if shard.is_some() {
+            self.regroup(child, &mut clauses, &mut record);
+        }
+
+        let mut filter = Vec::with_capacity(clauses.len() + extra.len());
+        let mut changed = !extra.is_empty();
+        for (conjunct, clause) in self.conjuncts.iter().zip(clauses) {
+            let is_stock = conjunct.origin != Origin::Filter && shard.is_none()
+                || (clause == Some(conjunct.source.clause())
+                    && !matches!(conjunct.origin, Origin::Implied(_)));
+            changed |= !is_stock;
+            let Some(clause) = clause else { continue };
+            if record.can_raise && (!is_stock || self.rewritten.is_some()) {
+                let cost = conjunct.source.cost(child.planner);
+                match is_stock {
+                    true => record.pins.push(Pin { clause, cost }),
+                    false => record.pins.extend(order::pins_for(clause, cost, child.planner)),
+                }
+            }
+            filter.push(if is_stock {
+                conjunct.source
+            } else {
+                conjunct.source.with_clause(clause)
+            });
+        }
+        filter.append(&mut extra);
+
+        let is_rewritten = changed || self.rewritten.is_some();
+        record.veiled = is_rewritten
+            && record.subtree.has_range_default
+            && range_default::veil(child, &mut filter);
+        if changed || record.veiled {
+            pg::hand_over(self.rel, filter);
+        }
+        (is_rewritten || !record.shares.is_empty()).then_some(record)
+    }
+
+    fn trim(&mut self, shard: Option<ShardId>, record: &Child) -> Clauses {
+        let is_ordered_elsewhere = record.subtree.has_foreign && record.can_raise;
+        let clauses = self.conjuncts.iter().map(|conjunct| {
+            let all = conjunct.arms.as_ref().map_or(0, |routed| routed.arms());
+            let (clause, kept) = match (conjunct.origin, shard) {
+                (Origin::Superseded, Some(_)) | (Origin::Implied(_), None) => return None,
+                (_, Some(shard)) => conjunct.on(shard, is_ordered_elsewhere, self.rel.planner),
+                (_, None) => (conjunct.source.clause(), all),
+            };
+            self.tally.arms_before += all;
+            self.tally.arms_after += kept;
+            Some(clause)
+        });
+        clauses.collect()
+    }
+
+    /// Gives the child its share of each run-time split. Returns conjuncts to add to its filter.
+    fn share_out(
+        &mut self,
+        child: Rel,
+        shard: Option<ShardId>,
+        clauses: &mut Clauses,
+        record: &mut Child,
+        parameters: &mut Parameters,
+    ) -> Vec<Restriction> {
+        let mut extra = Vec::new();
+        for deferred in &self.deferred {
+            let role = deferred.branch.role;
+            if let (Some(reach), Some(shard), Role::Join(clause)) = (&deferred.reach, shard, role)
+                && !reach.contains(shard)
+            {
+                extra.push(clause.as_filter(Expr::boolean(false)));
+                continue;
+            }
+            // Only a local table can be probed, or have an OR put back afterwards. And on another
+            // server, a slice in the place of a list could change the order of the filter.
+            let suits = !record.subtree.has_foreign
+                || match role {
+                    Role::List => !record.can_raise || deferred.branch.keeps_cost(),
+                    Role::Batch(..) => false,
+                    Role::Join(_) => true,
+                };
+            let Some(share) =
+                shard.filter(|_| suits).and_then(|_| deferred.branch.share(child, parameters))
+            else {
+                deferred.branch.pass_over();
+                continue;
+            };
+            let tests_slice = |share: &Share| {
+                Call { right: share.columns[0].right, ..deferred.branch.columns[0] }
+                    .to_unhashed_any()
+            };
+            match (role, deferred.place) {
+                (Role::List, Some((at, node))) => {
+                    clauses[at] = clauses[at]
+                        .map(|clause| deferred::replace(clause, node, tests_slice(&share)))
+                }
+                (Role::Batch(..), Some((at, _))) => clauses[at] = None,
+                // There is no probing another server, but it can be sent its keys.
+                (Role::Join(clause), _) if child.is_foreign() => {
+                    extra.push(clause.as_filter(tests_slice(&share)))
+                }
+                _ => {}
+            }
+            self.tally.has_shares = true;
+            record.shares.push(share);
+        }
+        extra
+    }
+
+    /// Turns arms of one shape into a list, or keeps them back for a probe.
+    fn regroup(&self, child: Rel, clauses: &mut Clauses, record: &mut Child) {
+        if child.family().is_some() {
+            return;
+        }
+        let mut can_probe = probe::is_candidate(child)
+            && !record.shares.iter().any(|share| matches!(share.role, Role::Batch(..)));
+        for (conjunct, slot) in
+            self.conjuncts.iter().zip(clauses).filter(|(conjunct, _)| conjunct.arms.is_ok())
+        {
+            let Some((clause, columns)) = slot.and_then(|clause| {
+                Some((clause, batch::columns_of(clause, LEAST_ARMS_TO_REGROUP)?))
+            }) else {
+                continue;
+            };
+            if let [column] = columns[..] {
+                // A list costs less than its arms, so it never runs later than they would have.
+                *slot = Some(column.to_any());
+            } else if std::mem::take(&mut can_probe) {
+                let keys = Keys {
+                    columns: columns
+                        .into_iter()
+                        .map(|column| Call { left: child.inherit(column.left), ..column })
+                        .collect(),
+                    count: clause.children().len() as f64,
+                    security_level: conjunct.source.security_level(),
+                };
+                record.withheld = Some(Withheld { keys, conjunct: conjunct.source, clause });
+                *slot = None;
+            }
+        }
+    }
+}
