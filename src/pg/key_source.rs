@@ -58,10 +58,9 @@ impl Rel {
                 ))?;
                 // The subquery has not been simplified yet, and may still hold one of its own.
                 let is_plain = !query.hasSubLinks && !query.hasAggs && !array.has_columns();
+                is_plain.then_some(())?;
                 // SAFETY: simplifies an expression that has no column of any level.
-                is_plain.then(|| {
-                    Expr(unsafe { pg_sys::eval_const_expressions(self.planner.0, array.0) })
-                })
+                Some(Expr(unsafe { pg_sys::eval_const_expressions(self.planner.0, array.0) }))
             }
             _ => None,
         }
