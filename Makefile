@@ -1,7 +1,8 @@
 # PG=15|16|17|18 picks a server that `make setup` installs. PG_CONFIG=<path> picks any other.
 export PG PG_CONFIG DESTDIR
 
-.PHONY: all setup install installcheck test test-unit test-regress demo lint clean
+.PHONY: all setup install installcheck test test-unit test-regress test-server test-property
+.PHONY: demo lint clean
 .NOTPARALLEL:
 
 all:
@@ -17,7 +18,7 @@ install: all
 installcheck:
 	PGOPTIONS="$$PGOPTIONS -c session_preload_libraries=pg_orprune" scripts/regress $(REGRESS)
 
-test: test-unit test-regress
+test: test-unit test-regress test-server test-property
 
 test-unit: setup
 	scripts/cargo test --lib
@@ -26,6 +27,14 @@ test-unit: setup
 test-regress:
 	scripts/with-server scripts/regress $(REGRESS)
 
+# TEST=name runs only the tests whose name contains it.
+test-server:
+	scripts/with-server cargo test --package orprune-harness --test server -- $(TEST)
+
+# CASES=100000 runs longer, SEED=7 runs other cases, and LAYOUT=range keeps to some layouts.
+test-property:
+	scripts/with-server cargo test --package orprune-harness --test property -- --nocapture
+
 demo:
 	@scripts/with-server psql --no-psqlrc --file=scripts/demo.sql
 
@@ -33,6 +42,7 @@ lint:
 	@scripts/setup shellcheck
 	cargo fmt --all --check
 	scripts/cargo clippy --all-targets -- --deny warnings
+	cargo clippy --workspace --exclude pg_orprune --all-targets -- --deny warnings
 	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -l '^#.*bash' scripts/*)
 
 clean:

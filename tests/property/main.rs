@@ -1,0 +1,73 @@
+//! The guarantee, tested on random statements: pruning changes no result and adds no error.
+//!
+//! A failure is shrunk and printed as a script for `scripts/with-server psql`. Options, from the
+//! environment: `CASES` (how many), `SEED`, and `LAYOUT` (only layouts whose name contains it).
+
+mod cases;
+mod filters;
+mod layouts;
+mod oracle;
+mod values;
+mod writer;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use oracle::{Oracle, Verdict, reproduction};
+use orprune_harness::{PRELOAD, Server, option};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+
+/// A long run starts a new database this often, before rolled-back writes bloat the tables.
+const CASES_PER_ROUND: u32 = 5000;
+
+type Tally = BTreeMap<Verdict, u32>;
+
+fn run_round(server: &Server, seed: u64, cases: u32, tally: &RefCell<Tally>) {
+    let wanted: String = option("LAYOUT").unwrap_or_default();
+    let mut layouts = layouts::all();
+    layouts.retain(|layout| layout.name.contains(&wanted));
+    assert!(!layouts.is_empty(), "LAYOUT={wanted} matches none of {:?}", layouts::all());
+
+    let oracle = RefCell::new(Oracle::new(server));
+    let mut runner = TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        max_shrink_iters: 20_000,
+        max_shrink_time: 60_000,
+        ..Config::default()
+    });
+    let result = runner.run(&cases::case(layouts), |case| {
+        let verdict = oracle.borrow_mut().judge(&case).map_err(TestCaseError::fail)?;
+        *tally.borrow_mut().entry(verdict).or_default() += 1;
+        Ok(())
+    });
+    match result {
+        Ok(()) => {}
+        Err(TestError::Fail(why, case)) => panic!("{}\n-- SEED={seed}: {why}", reproduction(&case)),
+        Err(TestError::Abort(why)) => panic!("{why}"),
+    }
+}
+
+#[test]
+fn pruning_changes_no_result() {
+    let cases = option("CASES").unwrap_or(2000);
+    let first_seed = option("SEED").unwrap_or(1);
+    // Without autovacuum the statistics, and so the plans, depend on the seed alone.
+    let server = Server::start(&[PRELOAD, "autovacuum=off", "jit=off", "statement_timeout=20s"]);
+
+    let tally = RefCell::default();
+    for (seed, done) in (first_seed..).zip((0..cases).step_by(CASES_PER_ROUND as usize)) {
+        run_round(&server, seed, CASES_PER_ROUND.min(cases - done), &tally);
+        println!("after SEED={seed}: {:?}", tally.borrow());
+    }
+
+    // A generator that has drifted into statements that fail, or that are never pruned, tests
+    // nothing. One layout alone may rightly never be pruned.
+    let count = |verdict| tally.borrow().get(&verdict).copied().unwrap_or(0);
+    if option::<String>("LAYOUT").is_none() && cases >= 500 {
+        assert!(count(Verdict::PrunedWithRows) > cases / 10, "too few cases were pruned");
+        assert!(count(Verdict::FailsOnStock) < cases / 10, "too many cases fail on stock");
+        assert!(count(Verdict::WrongOnStock) < cases / 50, "the copy is not a faithful one");
+    }
+}

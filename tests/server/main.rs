@@ -1,0 +1,6 @@
+//! Tests that need more than one psql session: restarts, other servers and real drivers.
+
+mod drivers;
+mod errors;
+mod foreign;
+mod install;
