@@ -48,9 +48,21 @@ ROLLBACK;
 
 -- In a parallel worker.
 BEGIN;
+SET LOCAL parallel_setup_cost = 0;
 SELECT count(set_config(name, 'on', true)) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+SELECT count(*) AS gathers FROM plan_nodes('SELECT count(*), sum(k) FROM t WHERE ' || :'batch') node WHERE node ->> 'Node Type' = 'Gather';
 SELECT count(*), sum(k) FROM t WHERE :batch;
 ROLLBACK;
+
+-- Look-ups alone do not start workers, but an expensive select list does.
+CREATE TABLE big (k int, v int, PRIMARY KEY (k, v)) PARTITION BY HASH (k);
+CALL hash_partitions('big', 8);
+INSERT INTO big SELECT i, i FROM generate_series(1, 100000) i;
+ANALYZE big;
+CREATE FUNCTION slow(int) RETURNS int LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10000 AS 'BEGIN RETURN $1; END';
+SELECT list, (SELECT count(*) FROM plan_nodes(format('SELECT %s FROM big WHERE %s', list, arms('(k=%s AND v=%1$s)', 1000))) node
+              WHERE node ->> 'Node Type' = 'Gather') AS gathers
+FROM (VALUES ('k'), ('slow(k)')) AS lists (list);
 
 -- An index that lacks one column of the key: rows that two keys find come back once.
 ALTER TABLE t DROP CONSTRAINT t_pkey;

@@ -5,24 +5,40 @@ use pgrx::pg_sys::{self, AttrNumber, NodeTag, RTEKind};
 use super::{Expr, List, Planner, Rel};
 
 view!(RangeFunction, pg_sys::RangeTblFunction);
+view!(Entry, pg_sys::RangeTblEntry);
 view!(Target, pg_sys::TargetEntry);
 
 impl Planner {
-    /// The relations of this level that may be lists of keys.
+    /// The relations of this level that are lists of keys.
     pub fn key_sources(self) -> impl Iterator<Item = Rel> {
-        let kinds = [RTEKind::RTE_FUNCTION, RTEKind::RTE_VALUES, RTEKind::RTE_SUBQUERY];
-        (1..self.fields().simple_rel_array_size as u32)
-            .filter_map(move |index| self.rel(index))
-            .filter(move |rel| {
-                rel.is_top()
-                    && kinds.contains(&rel.entry().rtekind)
-                    && !rel.entry().inh
-                    && !rel.entry().lateral
-            })
+        self.top_rels().filter(|rel| rel.is_key_source())
+    }
+
+    /// Whether this is the whole statement, and it reads nothing but `table` and lists of keys.
+    pub fn reads_only(self, table: Rel) -> bool {
+        self.fields().parent_root.is_null()
+            && self.top_rels().all(|rel| rel == table || rel.is_key_source())
     }
 }
 
 impl Rel {
+    fn is_key_source(self) -> bool {
+        let entry = self.entry();
+        // SAFETY: a subquery's entry has its query.
+        let tables = || List::<Entry>::new(unsafe { (*entry.subquery).rtable }).iter();
+        // The planner gives an empty FROM list an entry of its own.
+        let reads_nothing = || tables().all(|entry| entry.fields().rtekind == RTEKind::RTE_RESULT);
+        !entry.lateral
+            && match entry.rtekind {
+                RTEKind::RTE_FUNCTION => List::<RangeFunction>::new(entry.functions)
+                    .iter()
+                    .any(|function| unnested(Expr(function.fields().funcexpr)).is_some()),
+                RTEKind::RTE_VALUES => true,
+                RTEKind::RTE_SUBQUERY => !entry.inh && reads_nothing(),
+                _ => false,
+            }
+    }
+
     /// An array that has every value of a column. The arrays of two columns are in step: each row
     /// of the relation has their elements at one position, or a NULL past the end of either.
     pub fn column_as_array(self, column: AttrNumber) -> Option<Expr> {

@@ -63,6 +63,11 @@ impl Path {
         self.fields().pathtype == NodeTag::T_SeqScan
     }
 
+    /// Whether it is one worker's part of a scan.
+    pub fn is_partial(self) -> bool {
+        self.fields().parallel_workers > 0
+    }
+
     pub fn is_parameterized(self) -> bool {
         !self.fields().param_info.is_null()
     }
@@ -103,6 +108,9 @@ pub struct Prices {
     pub row: f64,
     pub index_entry: f64,
     pub operator: f64,
+    pub random_page: f64,
+    /// Of starting parallel workers.
+    pub workers: f64,
 }
 
 impl Prices {
@@ -113,6 +121,8 @@ impl Prices {
                 row: pg_sys::cpu_tuple_cost,
                 index_entry: pg_sys::cpu_index_tuple_cost,
                 operator: pg_sys::cpu_operator_cost,
+                random_page: pg_sys::random_page_cost,
+                workers: pg_sys::parallel_setup_cost,
             }
         }
     }
@@ -157,6 +167,15 @@ impl Rel {
         self.info.edit(|rel| {
             (rel.pathlist, rel.partial_pathlist, rel.ppilist) = (null_mut(), null_mut(), null_mut())
         });
+    }
+
+    pub fn may_be_parallel(self) -> bool {
+        self.fields().consider_parallel
+    }
+
+    /// Rules out parallel plans that read it.
+    pub fn keep_serial(self) {
+        self.info.edit(|rel| (rel.consider_parallel, rel.partial_pathlist) = (false, null_mut()));
     }
 
     /// The estimated number of rows in the table.

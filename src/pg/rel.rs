@@ -68,16 +68,27 @@ impl Planner {
         })
     }
 
+    /// The relations of its FROM list.
+    pub(super) fn top_rels(self) -> impl Iterator<Item = Rel> {
+        let rels = (1..self.fields().simple_rel_array_size as u32)
+            .filter_map(move |index| self.rel(index));
+        rels.filter(|rel| rel.is_top())
+    }
+
     /// Whether this is the whole statement, and it scans one table to the end, come what may.
     pub fn always_scans(self) -> bool {
         let level = self.fields();
         // SAFETY: a level has its query.
         let query = unsafe { &*level.parse };
-        let rels = (1..level.simple_rel_array_size as u32).filter_map(|index| self.rel(index));
         level.parent_root.is_null()
             && !level.hasPseudoConstantQuals
             && query.limitCount.is_null()
-            && rels.filter(|rel| rel.is_top()).count() == 1
+            && self.top_rels().count() == 1
+    }
+
+    /// The cost of computing one row of the select list.
+    pub fn output_cost(self) -> f64 {
+        Expr(self.fields().processed_tlist.cast()).cost(self)
     }
 
     /// The planner's guess at the number of elements in an array.

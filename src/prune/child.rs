@@ -32,6 +32,8 @@ pub struct Child {
     pub subtree: Subtree,
     pub withheld: Option<Withheld>,
     pub shares: Vec<Share>,
+    /// How many keys it looks up: the arms of its longest conjunct, or its share of an array.
+    pub keys: f64,
 }
 
 impl Child {

@@ -27,7 +27,10 @@ impl Parent {
         let (shard, subtree) = self.identify(child);
         let mut record = Child { subtree, can_raise: self.hazard.raises, ..Child::default() };
         self.tally.has_untrusted_child |= subtree.has_foreign && !settings::trust_foreign_bounds();
-        let mut clauses = self.trim(shard, &record);
+        let mut clauses = self.trim(shard, &mut record);
+        if !self.has_keys() {
+            record.keys = self.inherited_keys;
+        }
         let mut extra = self.share_out(child, shard, &mut clauses, &mut record, parameters);
         if shard.is_some() {
             self.regroup(child, &mut clauses, &mut record);
@@ -66,7 +69,7 @@ impl Parent {
         (is_rewritten || !record.shares.is_empty()).then_some(record)
     }
 
-    fn trim(&mut self, shard: Option<ShardId>, record: &Child) -> Clauses {
+    fn trim(&mut self, shard: Option<ShardId>, record: &mut Child) -> Clauses {
         let is_ordered_elsewhere = record.subtree.has_foreign && record.can_raise;
         let clauses = self.conjuncts.iter().map(|conjunct| {
             let all = conjunct.arms.as_ref().map_or(0, |routed| routed.arms());
@@ -75,6 +78,7 @@ impl Parent {
                 (_, Some(shard)) => conjunct.on(shard, is_ordered_elsewhere, self.rel.planner),
                 (_, None) => (conjunct.source.clause(), all),
             };
+            record.keys = record.keys.max(kept as f64);
             self.tally.arms_before += all;
             self.tally.arms_after += kept;
             Some(clause)
@@ -131,6 +135,7 @@ impl Parent {
                 _ => {}
             }
             self.tally.has_shares = true;
+            record.keys = record.keys.max(share.count);
             record.shares.push(share);
         }
         extra

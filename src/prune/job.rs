@@ -57,13 +57,14 @@ impl Job {
             let Decision { table, outcome } = parent.decision();
             pgrx::debug2!("arm pruning of table {table}: {outcome:?}");
         } else if rel.family().is_none() {
-            if let Some(child) = self.children.remove(&rel) {
-                child.finish(rel);
-            }
+            let record = self.children.remove(&rel);
+            let keys = record.as_ref().map_or(0.0, |record| record.keys);
+            record.into_iter().for_each(|record| record.finish(rel));
             if let Some((top, child)) = lineage(rel).last()
                 && let Some(top) = self.parents.get_mut(&top)
             {
                 top.restore_join_ors(rel, child);
+                top.work.add(rel, keys);
             }
         }
     }

@@ -22,6 +22,7 @@ mod outcome;
 mod parent;
 mod range_default;
 mod route;
+mod workers;
 
 use crate::pg::{PartitionJoin, Rel};
 use crate::settings;

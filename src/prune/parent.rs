@@ -10,6 +10,7 @@ use super::deferred::{self, Deferred};
 use super::hazard::Hazard;
 use super::outcome::{Decision, Outcome, Tally};
 use super::route::{Router, has_arms};
+use super::workers::Work;
 use super::{join_or, order, range_default};
 use crate::pg::{AttrNumber, Expr, Family, List, Rel, Restriction, Shape, guc};
 use crate::runtime::Parameters;
@@ -33,6 +34,9 @@ pub struct Parent {
     /// Its own filter is one that we made, and whether a range DEFAULT partition is below it.
     pub(super) rewritten: Option<bool>,
     subtrees: HashMap<Rel, Subtree>,
+    /// How many keys a table above gave it.
+    pub(super) inherited_keys: f64,
+    pub(super) work: Work,
     pub(super) tally: Tally,
 }
 
@@ -50,6 +54,8 @@ impl Parent {
             hazard: Hazard::default(),
             rewritten: origin.as_ref().map(|origin| origin.subtree.has_range_default),
             subtrees: HashMap::new(),
+            inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
+            work: Work::default(),
             tally: Tally::default(),
         };
         let origin = origin.unwrap_or_default();
@@ -223,6 +229,7 @@ impl Parent {
         if let Some(clauses) = self.all_join_clauses.take() {
             self.rel.set_join_filter(clauses);
         }
+        self.work.decide(self.rel);
         if !self.changes_anything() {
             return;
         }
@@ -244,10 +251,13 @@ impl Parent {
         self.rel.set_filter(pruning.into_iter().flatten().collect());
     }
 
+    /// Whether its children get different keys.
+    pub(super) fn has_keys(&self) -> bool {
+        !self.deferred.is_empty() || self.conjuncts.iter().any(|conjunct| conjunct.arms.is_ok())
+    }
+
     pub(super) fn changes_anything(&self) -> bool {
-        self.rewritten.is_some()
-            || !self.deferred.is_empty()
-            || self.conjuncts.iter().any(|conjunct| conjunct.arms.is_ok())
+        self.rewritten.is_some() || self.has_keys()
     }
 
     pub fn decision(&self) -> Decision {
