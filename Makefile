@@ -2,7 +2,7 @@
 export PG PG_CONFIG DESTDIR
 
 .PHONY: all setup install installcheck test test-unit test-regress test-server test-property
-.PHONY: demo lint clean
+.PHONY: bench demo lint clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +34,12 @@ test-server:
 # CASES=100000 runs longer, SEED=7 runs other cases, and LAYOUT=range keeps to some layouts.
 test-property:
 	scripts/with-server cargo test --package orprune-harness --test property -- --nocapture
+
+# QUICK=1 is short. SUITES="main grid" picks suites, CELLS=text cells, and CHART=path the chart's place.
+bench: PG := $(or $(PG),18)
+bench:
+	@scripts/setup valgrind
+	@scripts/with-server cargo run --quiet --release --package orprune-bench
 
 demo:
 	@scripts/with-server psql --no-psqlrc --file=scripts/demo.sql

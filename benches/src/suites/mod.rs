@@ -1,0 +1,38 @@
+//! A suite is one file with a `run` function, and one line in [`ALL`].
+
+mod chart;
+mod clients;
+mod grid;
+mod main_job;
+mod overhead;
+mod plain;
+mod runtime;
+mod shards;
+
+use crate::bench::Bench;
+use crate::query::Work;
+use crate::report::{Report, Target, ratio};
+
+type Suite = fn(&mut Bench);
+
+pub const ALL: [(&str, Suite); 8] = [
+    ("main", main_job::run),
+    ("overhead", overhead::run),
+    ("shards", shards::run),
+    ("runtime", runtime::run),
+    ("plain", plain::run),
+    ("chart", chart::run),
+    ("clients", clients::run),
+    ("grid", grid::run),
+];
+
+/// Prints a table of each work's time with pruning off and on.
+fn off_against_on(bench: &mut Bench, title: &str, cells: impl IntoIterator<Item = (Work, Target)>) {
+    let mut report = Report::new(title, "Work | Off | On | Speed-up | Target");
+    for (work, target) in cells {
+        if bench.begin(&work.label()) {
+            let [off, on] = bench.race([(work, false), (work, true)]);
+            report.row(format!("{} | {off} | {on} | {}", work.label(), ratio(off, on, target)));
+        }
+    }
+}
