@@ -24,7 +24,7 @@ SET enable_or_clause_arm_pruning = on;
 EXPLAIN (COSTS OFF) :lookup;
 
 -- Plans and runs a query three times. Gives the best time, and the rows in a fixed order.
-CREATE FUNCTION measure(query text, pruning text, OUT ms numeric, OUT found text[])
+CREATE FUNCTION measure(query text, pruning text, OUT ms numeric, OUT result text[])
 LANGUAGE plpgsql AS $$
 DECLARE
     started timestamptz;
@@ -32,7 +32,7 @@ BEGIN
     PERFORM set_config('enable_or_clause_arm_pruning', pruning, true);
     FOR run IN 1..3 LOOP
         started := clock_timestamp();
-        EXECUTE format('SELECT array_agg(q::text ORDER BY q) FROM (%s) q', query) INTO found;
+        EXECUTE format('SELECT array_agg(q::text ORDER BY q) FROM (%s) q', query) INTO result;
         ms := least(ms, 1000 * extract(epoch FROM clock_timestamp() - started));
     END LOOP;
 END $$;
@@ -43,6 +43,6 @@ FROM (SELECT k, v FROM t ORDER BY random() LIMIT 1000) keys \gset
 SELECT round(stock.ms, 1) AS "off (ms)",
        round(pruned.ms, 1) AS "on (ms)",
        round(stock.ms / pruned.ms, 1) AS "times faster",
-       cardinality(pruned.found) AS "rows",
-       stock.found = pruned.found AS "same rows"
+       cardinality(pruned.result) AS "rows",
+       stock.result = pruned.result AS "same rows"
 FROM measure(:'batch', 'off') stock, measure(:'batch', 'on') pruned;

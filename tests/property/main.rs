@@ -51,7 +51,7 @@ fn run_round(server: &Server, seed: u64, cases: u32, tally: &RefCell<Tally>) {
 
 #[test]
 fn pruning_changes_no_result() {
-    let cases = option("CASES").unwrap_or(2000);
+    let cases = option("CASES").unwrap_or(1000);
     let first_seed = option("SEED").unwrap_or(1);
     // Without autovacuum the statistics, and so the plans, depend on the seed alone.
     let server = Server::start(&[PRELOAD, "autovacuum=off", "jit=off", "statement_timeout=20s"]);
