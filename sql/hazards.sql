@@ -78,6 +78,21 @@ CREATE TABLE above_2 PARTITION OF above FOR VALUES IN (2);
 SELECT * FROM above WHERE (x=1 AND a=300 AND b >= -1) OR (x=2 AND a=1 AND b=1);
 SELECT * FROM above WHERE (x=1 AND a=300 AND b >= -1) OR (x=1 AND a=150 AND b=1) OR (x=2 AND a=1 AND b=1);
 
+-- Nor is the server believed about where a name hashes to under a collation that ignores case.
+DO $$ BEGIN
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    CREATE COLLATION caseless FROM "POSIX";
+END $$;
+CREATE TABLE names (x int, s text COLLATE caseless) PARTITION BY LIST (x);
+CREATE TABLE names_1 PARTITION OF names FOR VALUES IN (1) PARTITION BY HASH (s);
+CREATE TABLE names_2 PARTITION OF names FOR VALUES IN (2);
+CALL hash_partitions('names_1', 2);
+INSERT INTO names SELECT x, 'n' || i FROM generate_series(1, 2) x, generate_series(1, 20) i;
+SELECT same_rows('SELECT * FROM names_1 WHERE ' || arms($$s COLLATE caseless = 'n%s'::name$$, 20));
+SELECT string_agg(DISTINCT same_rows(format($$SELECT * FROM names WHERE (x=1 AND s COLLATE caseless = 'n%s'::name) OR $$, i)
+                  || arms($$(x=2 AND s = 'm%s')$$, 20)), ', ') FROM generate_series(1, 8) i;
+
 -- Planning nests, and an error in the inner run leaves the outer one whole.
 CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql STABLE AS $$
 BEGIN

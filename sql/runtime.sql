@@ -151,3 +151,6 @@ PREPARE alone (int[]) AS SELECT * FROM l WHERE k = ANY($1);
 EXECUTE beside('{2,22}');
 EXECUTE inside('{2,22}');
 SELECT started($$EXECUTE alone('{2,22}')$$);
+-- The same for a column that the batch tests twice.
+SELECT 'PREPARE twice AS SELECT * FROM t WHERE ' || arms('(k=$%1$s AND v=$9 AND k=$1%1$s)', 7) || ' OR (k=$8 AND v=$10 AND k=$18)' \gexec
+EXECUTE twice(1, 2, 0, 0, 0, 0, 0, 0, 1, 1, 2001, 2, 5, 5, 5, 5, 5, 5);

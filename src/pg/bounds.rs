@@ -37,6 +37,14 @@ impl PartitionKey {
         self.collation == pg_sys::InvalidOid || self.collation == collation
     }
 
+    /// Whether values that compare equal may hash differently, so that the server's pruning loses
+    /// rows: `name` is hashed by its bytes, even under a collation that ignores some of them.
+    pub fn may_hash_wrongly(self) -> bool {
+        // SAFETY: a catalog look-up by OID.
+        let is_bytewise = || unsafe { pg_sys::get_collation_isdeterministic(self.collation) };
+        self.strategy == Strategy::Hash && self.collation != pg_sys::InvalidOid && !is_bytewise()
+    }
+
     /// The function that finds the partition for `key operator value`, if that is an equality in
     /// the sense of the bounds.
     pub fn locating_function(self, operator: Oid) -> Option<Oid> {
@@ -45,6 +53,11 @@ impl PartitionKey {
             return None;
         }
         match self.btree_family() {
+            None if [facts.left_type, facts.right_type].contains(&pg_sys::NAMEOID)
+                && self.may_hash_wrongly() =>
+            {
+                None
+            }
             None => catalog::seeded_hash(self.family, operator),
             Some(family) if family.test(operator) == Some(Test::Equal) => {
                 family.comparison(self.input_type, facts.right_type)

@@ -27,7 +27,7 @@ pub struct Child {
     /// Something in the filter can raise, so the order of its clauses matters.
     pub can_raise: bool,
     pub pins: Vec<Pin>,
-    /// See [`super::range_default`].
+    /// See [`super::veil`].
     pub veiled: bool,
     pub subtree: Subtree,
     pub withheld: Option<Withheld>,

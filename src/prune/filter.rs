@@ -4,7 +4,7 @@ use super::child::{Child, Withheld};
 use super::conjunct::Origin;
 use super::order::{self, Pin};
 use super::parent::Parent;
-use super::{deferred, range_default};
+use super::{deferred, veil};
 use crate::pg::{self, Call, Expr, Rel, Restriction};
 use crate::probe::{self, Keys, batch};
 use crate::runtime::{Parameters, Role, Share};
@@ -60,9 +60,7 @@ impl Parent {
         filter.append(&mut extra);
 
         let is_rewritten = changed || self.rewritten.is_some();
-        record.veiled = is_rewritten
-            && record.subtree.has_range_default
-            && range_default::veil(child, &mut filter);
+        record.veiled = is_rewritten && veil::veil(child, &mut filter);
         if changed || record.veiled {
             pg::hand_over(self.rel, filter);
         }

@@ -20,8 +20,8 @@ mod join_or;
 mod order;
 mod outcome;
 mod parent;
-mod range_default;
 mod route;
+mod veil;
 mod workers;
 
 use crate::pg::{PartitionJoin, Rel};

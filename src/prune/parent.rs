@@ -11,7 +11,7 @@ use super::hazard::Hazard;
 use super::outcome::{Decision, Outcome, Tally};
 use super::route::{Router, has_arms};
 use super::workers::Work;
-use super::{join_or, order, range_default};
+use super::{join_or, order, veil};
 use crate::pg::{AttrNumber, Expr, Family, List, Rel, Restriction, Shape, guc};
 use crate::runtime::Parameters;
 use crate::settings;
@@ -60,7 +60,7 @@ impl Parent {
         };
         let origin = origin.unwrap_or_default();
         if origin.veiled {
-            range_default::unveil(parent.shards());
+            veil::unveil(parent.shards());
         }
         order::apply(&origin.pins, rel);
 
@@ -234,7 +234,7 @@ impl Parent {
             return;
         }
         // The server would walk every constant arm again, for each table, to find nothing new. And
-        // it must not prune a range DEFAULT partition by a trimmed filter; see `range_default`.
+        // it must not prune a range DEFAULT partition by a trimmed filter; see `veil`.
         let is_useful = |conjunct: &Conjunct| match conjunct.origin {
             _ if self.rewritten == Some(true) => false,
             Origin::Implied(_) => false,

@@ -273,14 +273,17 @@ impl Branch {
         }
         split.plan.as_ref()?.set_recipe(&split.recipe);
 
-        let test = |(&column, right): (&Call, Expr)| Call { right, ..column }.to_expr();
-        wanted.then(|| {
-            Expr::or(
-                witnesses
-                    .into_iter()
-                    .map(|witness| Expr::and(self.columns.iter().zip(witness).map(test))),
+        // The server would prune by any other column too, which the recipe did not.
+        let keys = split.recipe.tables.iter().flat_map(|table| &table.key);
+        let placed_by = keys.map(|column| column.array).unique().collect_vec();
+        let tests = |witness: Vec<Expr>| {
+            Expr::and(
+                placed_by
+                    .iter()
+                    .map(|&at| Call { right: witness[at], ..self.columns[at] }.to_expr()),
             )
-        })
+        };
+        wanted.then(|| Expr::or(witnesses.into_iter().map(tests)))
     }
 }
 

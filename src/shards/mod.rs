@@ -20,6 +20,7 @@ use hashbrown::HashMap;
 use crate::pg::{AttrNumber, Expr, Family, Rel, Shape, Table, guc};
 use checks::Checks;
 use partitions::Partitions;
+pub use partitions::misjudged;
 pub use reach::{Reach, Reason, ShardId};
 pub use subtree::{Subtree, is_keyed_below};
 pub use term::{Comparison, Term, commuted, is_comparison};

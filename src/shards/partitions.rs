@@ -3,15 +3,16 @@
 //! An arm that fixes the whole key is looked up in the bounds. Any other is put to the server's own
 //! pruning, as if it were the whole filter.
 //!
-//! One answer of the server's is not believed: that an arm cannot reach a range DEFAULT partition.
-//! Released versions get that wrong for some clauses. In a whole OR another arm usually hides the
-//! mistake; arm by arm it would lose rows. So an arm leaves that partition only on our own proof.
+//! Two answers of the server's are not believed, because released versions get them wrong for some
+//! clauses: that an arm cannot reach a range DEFAULT partition, and where a value hashes to under a
+//! nondeterministic collation. In a whole OR another arm usually hides the mistake; arm by arm it
+//! would lose rows. So an arm leaves those partitions only on our own proof.
 
 use once_cell::unsync::OnceCell;
 use smallvec::SmallVec;
 
 use super::intervals::{Axis, Extent};
-use super::{Comparison, Kind, Reach, Reason, Term, mentions};
+use super::{Comparison, Kind, Reach, Reason, ShardId, Term, mentions};
 use crate::pg::catalog::{self, BtreeFamily, Test};
 use crate::pg::{AttrNumber, Bounds, Locator, Oid, PartitionKey, Rel, Shape, Strategy};
 
@@ -86,6 +87,9 @@ impl Partitions {
         if on_key.is_empty() {
             return Reach::All(Reason::NoKeyCondition);
         }
+        if self.keys.iter().any(|key| key.may_hash_wrongly()) {
+            return Reach::All(Reason::OperatorMismatch);
+        }
         let mut kept: Vec<_> =
             self.rel.prune_by(on_key.iter().map(|term| term.to_expr())).collect();
         let doubtful = self.bounds.range_default().filter(|default| !kept.contains(default));
@@ -156,6 +160,15 @@ impl Partitions {
         } else {
             Reason::SpansAllShards
         }
+    }
+}
+
+/// The partitions of `rel` that the server's pruning may wrongly rule out.
+pub fn misjudged(rel: Rel) -> Vec<ShardId> {
+    let Some(bounds) = rel.bounds() else { return Vec::new() };
+    match rel.partition_keys(bounds).iter().any(|key| key.may_hash_wrongly()) {
+        true => (0..bounds.tables().len() as ShardId).collect(),
+        false => Vec::from_iter(bounds.range_default()),
     }
 }
 

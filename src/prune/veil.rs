@@ -1,32 +1,32 @@
-//! Protecting a range DEFAULT partition from the server's pruning by a filter that we trimmed.
+//! Protecting partitions from the server's pruning by a filter that we trimmed.
 //!
-//! The server prunes the partitions of a partitioned child by the filter we hand it. Released
-//! versions wrongly rule out a range DEFAULT partition for some clauses, and the arms we removed may
-//! have been what hid the mistake. When the server is about to drop that partition and we cannot
-//! confirm it, the clauses on the key are *veiled* as `clause IS TRUE`, which it does not prune by.
-//! The child unveils them when it becomes a parent, and routes them itself.
+//! The server prunes the partitions of a partitioned child by the filter we hand it. For some
+//! clauses it [wrongly rules one out](misjudged), and the arms we removed may have been what hid the
+//! mistake. When it is about to drop such a partition and we cannot confirm that, the clauses on the
+//! key are *veiled* as `clause IS TRUE`, which it does not prune by. The child unveils them when it
+//! becomes a parent, and routes them itself.
 
 use super::cache::Cache;
 use super::route::Router;
 use crate::pg::{Expr, Rel, Restriction};
-use crate::shards::Shards;
+use crate::shards::{Shards, misjudged};
 
 /// Veils the clauses for `child` if that is needed, and says whether it was.
 pub fn veil(child: Rel, clauses: &mut [Restriction]) -> bool {
-    let Some(default) = child.bounds().and_then(|bounds| bounds.range_default()) else {
+    let mut dropped = misjudged(child);
+    if dropped.is_empty() {
         return false;
-    };
+    }
     let filter: Vec<Expr> =
         clauses.iter().flat_map(|clause| child.inherit_conjuncts(clause.clause())).collect();
-    if child.would_keep(filter.iter().copied()).any(|shard| shard == default) {
+    let kept: Vec<_> = child.would_keep(filter.iter().copied()).collect();
+    dropped.retain(|shard| kept.binary_search(shard).is_err());
+    if dropped.is_empty() {
         return false;
     }
     let mut shards = Shards::of(child);
-    if !Router::new(&mut shards, &mut Cache::default())
-        .route(Expr::and(filter))
-        .reach
-        .contains(default)
-    {
+    let reach = Router::new(&mut shards, &mut Cache::default()).route(Expr::and(filter)).reach;
+    if !dropped.iter().any(|&shard| reach.contains(shard)) {
         return false;
     }
     for clause in clauses.iter_mut().filter(|clause| shards.concern(child.inherit(clause.clause())))
