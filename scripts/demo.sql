@@ -5,11 +5,11 @@
 SET jit = off;
 CREATE EXTENSION pg_orprune;
 
-\echo Loading 200,000 rows into 64 hash partitions...
+\echo Loading a million rows into 64 hash partitions...
 CREATE TABLE t (k int, v int, payload text, PRIMARY KEY (k, v)) PARTITION BY HASH (k);
 SELECT format('CREATE TABLE t_%s PARTITION OF t FOR VALUES WITH (MODULUS 64, REMAINDER %1$s)', i)
 FROM generate_series(0, 63) i \gexec
-INSERT INTO t SELECT k, v, md5(k || '/' || v) FROM generate_series(1, 20000) k, generate_series(1, 10) v;
+INSERT INTO t SELECT k, v, md5(k || '/' || v) FROM generate_series(1, 100000) k, generate_series(1, 10) v;
 VACUUM ANALYZE t;
 
 \set lookup 'SELECT * FROM t WHERE (k = 1 AND v = 7) OR (k = 2 AND v = 7)'
