@@ -17,7 +17,7 @@ pub fn reorder(planner: Planner, join: &Chunk) -> Result<Rel, Reason> {
     let shortlist = search::shortlist(
         &survey.graph(),
         &join.numbered(&mut 0),
-        survey.early_stop().as_ref(),
+        &survey.shortcuts(),
         Budget(settings::join_reorder_budget()),
         pg::check_for_interrupts,
     );

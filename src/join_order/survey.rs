@@ -6,12 +6,9 @@ use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::search::{
-    Condition, EarlyStop, Graph, Input, Kind, Lookup, Prices, Set, SharedKey, Special,
+    Condition, Graph, Input, Kind, Lookup, Prices, Set, SharedKey, Shortcut, Special,
 };
 use crate::pg::{self, EqualityClass, JoinClause, Planner, Rel, SpecialJoin, SpecialKind, Tables};
-
-/// The most inputs that are tried as the leader of a join that stops early.
-const LEADERS: usize = 3;
 
 pub struct Survey<'a> {
     planner: Planner,
@@ -46,13 +43,21 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Of the inputs that could lead, the larger ones have the most to gain from stopping early.
-    pub fn early_stop(&self) -> Option<EarlyStop> {
-        let wanted = self.planner.rows_wanted()?;
-        let rows = |&input: &usize| self.inputs[input].cheapest_access().rows;
-        let leaders = self.inputs.iter().positions(|rel| rel.can_lead());
-        let leaders = leaders.sorted_by(|a, b| rows(b).total_cmp(&rows(a))).take(LEADERS).collect();
-        Some(EarlyStop { wanted, leaders })
+    pub fn shortcuts(&self) -> Vec<Shortcut> {
+        let early_stop = self.planner.rows_wanted().map(|wanted| Shortcut::EarlyStop {
+            wanted,
+            leaders: self.inputs.iter().positions(|rel| rel.can_lead()).collect(),
+            keeps_order: self.planner.wants_order(),
+        });
+        let share = |(input, rel): (usize, &Rel)| {
+            Some((input, rel.rows_per_worker()? / rel.cheapest_access().rows))
+        };
+        let leaders = self.inputs.iter().enumerate().filter_map(share);
+        let parallel = Shortcut::Parallel {
+            setup_cost: pg::parallel_setup_cost(),
+            leaders: leaders.filter(|leader| leader.1 < 1.0).collect(),
+        };
+        early_stop.into_iter().chain([parallel]).collect()
     }
 
     fn inside(&self, tables: Tables) -> Set {
@@ -72,6 +77,7 @@ impl<'a> Survey<'a> {
         });
         Input {
             rows: cheapest.rows,
+            size: rel.unfiltered_rows(),
             cost: cheapest.cost,
             needs: self.inside(rel.lateral_tables()),
             lookups: lookups.collect(),

@@ -138,6 +138,10 @@ impl Planner {
         Some(self.fields().tuple_fraction).filter(|&wanted| wanted > 0.0)
     }
 
+    pub fn wants_order(self) -> bool {
+        !self.fields().query_pathkeys.is_null()
+    }
+
     pub fn distinct_values(self, expr: Expr) -> f64 {
         let mut statistics = pg_sys::VariableStatData::default();
         // SAFETY: the expression belongs to this level. Its statistics are released after use.
@@ -192,6 +196,10 @@ impl Rel {
         Tables(self.fields().lateral_relids)
     }
 
+    pub fn unfiltered_rows(self) -> f64 {
+        self.fields().tuples.max(self.fields().rows)
+    }
+
     pub fn cheapest_access(self) -> Access {
         Path(self.fields().cheapest_total_path).access()
     }
@@ -199,6 +207,11 @@ impl Rel {
     /// The cheapest for each set of tables that could supply it with values.
     pub fn accesses(self) -> impl Iterator<Item = Access> {
         List::new(self.fields().cheapest_parameterized_paths).iter().map(Path::access)
+    }
+
+    /// `None` if it cannot be scanned in parallel.
+    pub fn rows_per_worker(self) -> Option<f64> {
+        Some(List::<Path>::new(self.fields().partial_pathlist).iter().next()?.fields().rows)
     }
 
     /// Those that are not in an equality class.
@@ -215,6 +228,11 @@ impl Rel {
             paths.any(|path| first(path.fields().pathkeys) == Some(wanted))
         })
     }
+}
+
+pub fn parallel_setup_cost() -> f64 {
+    // SAFETY: reads a setting.
+    unsafe { pg_sys::parallel_setup_cost }
 }
 
 /// `cpu_tuple_cost` and `cpu_operator_cost`.

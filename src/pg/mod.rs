@@ -71,7 +71,8 @@ pub use guard::{check_for_interrupts, check_stack_depth};
 pub use handover::hand_over;
 pub use hooks::{Hooks, Plan, others_add_paths};
 pub use join_facts::{
-    EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables, row_and_operator_cost,
+    EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables, parallel_setup_cost,
+    row_and_operator_cost,
 };
 pub use joins::PartitionJoin;
 pub use list::List;

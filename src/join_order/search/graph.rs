@@ -15,6 +15,8 @@ pub struct Graph {
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     pub rows: f64,
+    /// Its rows before its own filter.
+    pub size: f64,
     /// Of reading it once.
     pub cost: f64,
     /// The inputs that it refers to laterally. It is read again for each of their rows.
@@ -138,16 +140,6 @@ impl Graph {
         }
         connect(&mut neighbours, self.all());
         neighbours
-    }
-
-    /// The same join when reading stops after `fraction` of the rows of `leader`.
-    pub fn led_by(&self, leader: usize, fraction: f64) -> Graph {
-        let mut graph = self.clone();
-        let input = &mut graph.inputs[leader];
-        input.rows *= fraction;
-        input.cost *= fraction;
-        input.lookups.clear();
-        graph
     }
 }
 

@@ -13,13 +13,15 @@ mod model;
 mod orders;
 mod set;
 mod shortlist;
+mod sizing;
 mod tree;
 
+use std::cmp::Ordering;
+
 pub use graph::{Condition, Graph, Input, Kind, Lookup, Prices, SharedKey, Special};
-use model::Model;
+use model::{Model, Part, Pipeline};
 use orders::Orders;
 pub use set::Set;
-use shortlist::Shortlist;
 pub use tree::{Budget, Join};
 use tree::{CrossProducts, Tree, best_in_order, best_of_all};
 
@@ -27,6 +29,8 @@ use tree::{CrossProducts, Tree, best_in_order, best_of_all};
 const EXHAUSTIVE: usize = 10;
 /// The most inputs that are tried as the driver.
 const DRIVERS: usize = 24;
+/// The most trees that are listed for one shortcut.
+const PIPELINES: usize = 2;
 /// Refinement ends after this many sequences in a row that improve nothing.
 const PATIENCE: usize = 12;
 
@@ -37,12 +41,29 @@ pub enum Written {
     Chunk(Vec<Written>),
 }
 
-/// Set when only the first rows of the join are wanted.
-pub struct EarlyStop {
-    /// How many, or if under 1, what fraction.
-    pub wanted: f64,
-    /// The inputs that could deliver them in the order wanted.
-    pub leaders: Vec<usize>,
+/// A reason why only a part of one input may have to be read, if that input drives the whole join.
+pub enum Shortcut {
+    /// Only so many of the join's rows are `wanted`, or if under 1, that fraction of them. They
+    /// have to come from one of the `leaders`.
+    EarlyStop { wanted: f64, leaders: Set, keeps_order: bool },
+    /// Each worker reads a fraction of one of the `leaders`.
+    Parallel { setup_cost: f64, leaders: Vec<(usize, f64)> },
+}
+
+impl Shortcut {
+    fn pipelines(&self, join: &Part) -> Vec<Pipeline> {
+        match *self {
+            Shortcut::EarlyStop { wanted, leaders, keeps_order } => {
+                let fraction = if wanted < 1.0 { wanted } else { (wanted / join.rows).min(1.0) };
+                let leaders = leaders.iter().filter(|_| fraction < 1.0);
+                leaders.map(|leader| Pipeline { leader, fraction, keeps_order }).collect()
+            }
+            Shortcut::Parallel { setup_cost, ref leaders } => (leaders.iter())
+                .filter(|_| join.cost > setup_cost)
+                .map(|&(leader, fraction)| Pipeline { leader, fraction, keeps_order: false })
+                .collect(),
+        }
+    }
 }
 
 /// The joins for the server to build, each after all that make its halves. `None` if no complete
@@ -50,7 +71,7 @@ pub struct EarlyStop {
 pub fn shortlist(
     graph: &Graph,
     written: &Written,
-    early_stop: Option<&EarlyStop>,
+    shortcuts: &[Shortcut],
     budget: Budget,
     poll: fn(),
 ) -> Option<Vec<Join>> {
@@ -58,23 +79,18 @@ pub fn shortlist(
     let model = Model::new(graph);
     let mut stock_joins = Vec::new();
     let stock = search.as_written(&model, written, &mut stock_joins);
-    let trees = search.trees(&model, stock.clone());
+    let orders = Orders::new(&model);
+    let trees = search.trees(&model, &orders, stock.clone());
     let best = trees.first()?;
-
-    let mut list = Shortlist::new(&model, best);
-    if let Some(EarlyStop { wanted, leaders }) = early_stop {
-        let fraction = if *wanted < 1.0 { *wanted } else { wanted / best.top.rows };
-        for &leader in leaders.iter().filter(|_| fraction < 1.0) {
-            let graph = graph.led_by(leader, fraction);
-            let model = Model::new(&graph);
-            let order = Orders::new(&model).driven_by(leader);
-            if let Some(tree) = search.in_order(&model, &order) {
-                list.require(&search.refined(&model, tree));
-            }
-        }
+    let mut pipelines = Vec::new();
+    for shortcut in shortcuts {
+        pipelines.extend(search.pipelines(&model, &orders, shortcut.pipelines(&best.top)));
     }
-    list.widen(&model, &trees, stock.as_ref().map(|stock| (stock, &stock_joins[..])));
-    Some(list.into_joins())
+    Some(shortlist::choose(&model, &trees, &pipelines, stock.as_ref(), &stock_joins))
+}
+
+fn by_cost(a: &Tree, b: &Tree) -> Ordering {
+    a.top.cost.total_cmp(&b.top.cost)
 }
 
 struct Search {
@@ -84,8 +100,7 @@ struct Search {
 
 impl Search {
     /// Good trees, cheapest first. None is missing that is cheaper than `stock`.
-    fn trees(&mut self, model: &Model, stock: Option<Tree>) -> Vec<Tree> {
-        let orders = Orders::new(model);
+    fn trees(&mut self, model: &Model, orders: &Orders, stock: Option<Tree>) -> Vec<Tree> {
         let mut trees = Vec::from_iter(stock);
         for driver in orders.drivers().into_iter().take(DRIVERS) {
             trees.extend(self.in_order(model, &orders.driven_by(driver)));
@@ -94,7 +109,6 @@ impl Search {
             let written = Vec::from_iter(model.graph.all().iter());
             trees.extend(best_in_order(model, &written, CrossProducts::Allowed, &mut self.budget));
         }
-        let by_cost = |a: &Tree, b: &Tree| a.top.cost.total_cmp(&b.top.cost);
         trees.sort_by(by_cost);
         if model.leaves.len() <= EXHAUSTIVE {
             let leaves: Vec<_> = model.leaves.iter().copied().map(Tree::leaf).collect();
@@ -104,6 +118,24 @@ impl Search {
         }
         trees.sort_by(by_cost);
         trees
+    }
+
+    /// The best trees for the most promising of some pipelines, at the cost of the part that is run.
+    fn pipelines(&mut self, model: &Model, orders: &Orders, pipelines: Vec<Pipeline>) -> Vec<Tree> {
+        let under = |pipeline| Model { pipeline: Some(pipeline), ..model.clone() };
+        let cost = |pipeline: &Pipeline, tree: &Tree| tree.top.cost * pipeline.fraction;
+        let mut found = Vec::new();
+        for pipeline in pipelines.into_iter().take(DRIVERS) {
+            let tree = self.in_order(&under(pipeline), &orders.driven_by(pipeline.leader));
+            found.extend(tree.map(|tree| (pipeline, tree)));
+        }
+        found.sort_by(|a, b| cost(&a.0, &a.1).total_cmp(&cost(&b.0, &b.1)));
+        let refine = |(pipeline, tree)| {
+            let mut tree = self.refined(&under(pipeline), tree);
+            tree.top.cost = cost(&pipeline, &tree);
+            tree
+        };
+        found.into_iter().take(PIPELINES).map(refine).collect()
     }
 
     fn in_order(&mut self, model: &Model, order: &[usize]) -> Option<Tree> {

@@ -23,10 +23,23 @@ pub struct Part {
     needs: Set,
 }
 
+#[derive(Clone)]
 pub struct Model<'a> {
     pub graph: &'a Graph,
     /// Each input on its own.
     pub leaves: Vec<Part>,
+    pub pipeline: Option<Pipeline>,
+}
+
+/// A plan in which the rows of one input stream through every join, and only some of them are read.
+#[derive(Clone, Copy)]
+pub struct Pipeline {
+    pub leader: usize,
+    /// The share of the leader's rows that is read. Work that is done up front is not shared, so
+    /// costs are given as if all rows were read and that work weighed so much more.
+    pub fraction: f64,
+    /// Rules out hash joins.
+    pub keeps_order: bool,
 }
 
 impl Part {
@@ -51,7 +64,7 @@ impl<'a> Model<'a> {
                 needs: input.needs,
             })
             .collect();
-        Self { graph, leaves }
+        Self { graph, leaves, pipeline: None }
     }
 
     /// Offers the join of `a` and `b` as a way to make `best`, and tells whether it is legal.
@@ -104,21 +117,29 @@ impl<'a> Model<'a> {
         if right.needs.meets(left.inputs) {
             return left.cost + left.whole_rows() * (right.cost + right.whole_rows() * row);
         }
-        let (few, many) = match (left.whole_rows(), right.whole_rows()) {
-            (left, right) if left < right => (left, right),
-            (left, right) => (right, left),
+        let driven_by = |outer: &Part, inner: &Part, may_look_up: bool| {
+            let (weight, keeps_order) = match self.pipeline {
+                Some(it) if inner.inputs.has(it.leader) => return f64::INFINITY,
+                Some(it) if outer.inputs.has(it.leader) => (1.0 / it.fraction, it.keeps_order),
+                _ => (1.0, false),
+            };
+            let (probes, kept) = (outer.whole_rows(), inner.whole_rows());
+            let is_input = inner.half.is_empty();
+            let first_scan = if is_input { inner.cost } else { inner.cost * weight };
+            let mut cost = first_scan + probes * kept * (row + operator);
+            if !keeps_order {
+                // The server charges next to nothing for the matches in a table with a unique key.
+                let is_unique = is_input && rows <= probes * 1.01;
+                let matching = if is_unique { 0.0 } else { probes * operator / 2.0 + rows * row };
+                let build = inner.cost + kept * (row + operator);
+                cost = cost.min(build * weight + probes * operator + matching);
+            }
+            outer.cost + if may_look_up { cost.min(self.lookup_cost(outer, inner)) } else { cost }
         };
-        let hash_join = few * (row + operator) + many * 1.5 * operator + rows * row;
-        let nested_loop = few * many * (row + operator);
-        let mut cost = left.cost + right.cost + hash_join.min(nested_loop);
-        cost = cost.min(self.lookup_cost(left, right));
-        if kind.is_reversible() {
-            cost = cost.min(self.lookup_cost(right, left));
-        }
-        cost
+        driven_by(left, right, true).min(driven_by(right, left, kind.is_reversible()))
     }
 
-    /// Of a nested loop that looks up `inner` for each row of `outer`.
+    /// Of looking up `inner` for each row of `outer`.
     fn lookup_cost(&self, outer: &Part, inner: &Part) -> f64 {
         let Some(inner) = inner.inputs.only() else { return f64::INFINITY };
         let Graph { inputs, prices, .. } = self.graph;
@@ -127,9 +148,10 @@ impl<'a> Model<'a> {
         let costs = usable.map(|lookup| {
             // Repeated keys can be answered from a cache.
             let keys = lookup.needs.only().map_or(loops, |source| inputs[source].rows);
+            let keys = keys.min(inputs[inner].size);
             let cached = keys * lookup.cost + loops * (prices.row + prices.operator);
             cached.min(loops * lookup.cost) + loops * lookup.rows * prices.row
         });
-        outer.cost + costs.fold(f64::INFINITY, f64::min)
+        costs.fold(f64::INFINITY, f64::min)
     }
 }

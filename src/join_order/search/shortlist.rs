@@ -4,6 +4,7 @@ use hashbrown::HashSet;
 
 use super::Set;
 use super::model::Model;
+use super::sizing::sizing_joins;
 use super::tree::{Join, Tree};
 
 /// The joins that may be built for each input: at least, and at most.
@@ -14,50 +15,51 @@ const MOST: f64 = 16.0;
 const ROWS_PER_JOIN: f64 = 2000.0;
 /// A tree that the model prices this many times above the best is not worth building.
 const HOPELESS: f64 = 3.0;
+/// A pipeline is listed, room or not, unless it is priced this many times above the best.
+const PROMISING: f64 = 1.5;
 
-pub struct Shortlist {
+/// `trees` is sorted by cost. `stock` is the best tree within the stock chunks, and `stock_joins`
+/// are all that the stock search would build.
+pub fn choose(
+    model: &Model,
+    trees: &[Tree],
+    pipelines: &[Tree],
+    stock: Option<&Tree>,
+    stock_joins: &[Join],
+) -> Vec<Join> {
+    let best = &trees[0];
+    let lowest = pipelines.iter().map(|tree| tree.top.cost).fold(best.top.cost, f64::min);
+    let within = |factor: f64| move |tree: &&Tree| tree.top.cost <= lowest * factor;
+    let inputs = model.leaves.len() as f64;
+    let earned = lowest / (model.graph.prices.row * ROWS_PER_JOIN);
+    let room = earned.max(LEAST * inputs).min(MOST * inputs) as usize;
+
+    let mut list = Shortlist { joins: Vec::new(), listed: HashSet::new(), room };
+    list.add(&sizing_joins(model, best, room));
+    list.add(&best.joins);
+    pipelines.iter().filter(within(PROMISING)).for_each(|tree| list.add(&tree.joins));
+    if let Some(stock) = stock.filter(within(HOPELESS)) {
+        list.add(&stock.joins);
+        list.add_if_room(stock_joins);
+    }
+    for tree in pipelines.iter().chain(trees).filter(within(HOPELESS)) {
+        list.add_if_room(&tree.joins);
+    }
+    for tree in std::iter::once(best).chain(pipelines).filter(within(PROMISING)) {
+        rotations(model, tree).iter().for_each(|rotation| list.add_if_room(rotation));
+    }
+    // The sort is stable, since the first join that makes a set gives it its row estimate.
+    list.joins.sort_by_key(|join| join.inputs().len());
+    list.joins
+}
+
+struct Shortlist {
     joins: Vec<Join>,
     listed: HashSet<Join>,
     room: usize,
 }
 
 impl Shortlist {
-    pub fn new(model: &Model, best: &Tree) -> Self {
-        let inputs = model.leaves.len() as f64;
-        let earned = best.top.cost / (model.graph.prices.row * ROWS_PER_JOIN);
-        let room = earned.max(LEAST * inputs).min(MOST * inputs) as usize;
-        let mut list = Self { joins: Vec::new(), listed: HashSet::new(), room };
-        list.require(best);
-        list
-    }
-
-    pub fn require(&mut self, tree: &Tree) {
-        self.add(&tree.joins);
-    }
-
-    /// Fills the room that is left with rivals of the best tree, which is the first of `trees`.
-    pub fn widen(&mut self, model: &Model, trees: &[Tree], stock: Option<(&Tree, &[Join])>) {
-        let best = &trees[0];
-        let has_a_chance = |tree: &Tree| tree.top.cost <= best.top.cost * HOPELESS;
-        if let Some((tree, joins)) = stock.filter(|stock| has_a_chance(stock.0)) {
-            self.require(tree);
-            self.add_if_room(joins);
-        }
-        for tree in trees.iter().filter(|tree| has_a_chance(tree)) {
-            self.add_if_room(&tree.joins);
-        }
-        for rotation in rotations(model, best) {
-            self.add_if_room(&rotation);
-        }
-    }
-
-    /// Smaller joins come first. Among equals the best tree's does, since the server estimates the
-    /// rows of a join from the first pair that it is given.
-    pub fn into_joins(mut self) -> Vec<Join> {
-        self.joins.sort_by_key(|join| join.inputs().len());
-        self.joins
-    }
-
     fn add(&mut self, joins: &[Join]) {
         self.joins.extend(joins.iter().filter(|join| self.listed.insert(**join)));
     }
