@@ -14,9 +14,12 @@ mod orders;
 mod set;
 mod shortlist;
 mod sizing;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 pub use graph::{Condition, Graph, Input, Kind, Lookup, Prices, SharedKey, Special};
 use model::{Model, Part, Pipeline};
@@ -30,7 +33,7 @@ const EXHAUSTIVE: usize = 10;
 /// The most inputs that are tried as the driver.
 const DRIVERS: usize = 24;
 /// The most trees that are listed for one shortcut.
-const PIPELINES: usize = 2;
+const PIPELINES: usize = 4;
 /// Refinement ends after this many sequences in a row that improve nothing.
 const PATIENCE: usize = 12;
 
@@ -77,10 +80,14 @@ pub fn shortlist(
 ) -> Option<Vec<Join>> {
     let mut search = Search { budget, poll };
     let model = Model::new(graph);
+    let orders = Orders::new(&model);
+    // A budget that is short goes first to what most needs it.
+    let mut trees = search.driven(&model, &orders, 0..1);
     let mut stock_joins = Vec::new();
     let stock = search.as_written(&model, written, &mut stock_joins);
-    let orders = Orders::new(&model);
-    let trees = search.trees(&model, &orders, stock.clone());
+    trees.extend(stock.clone());
+    trees.extend(search.driven(&model, &orders, 1..DRIVERS));
+    search.improve(&model, &mut trees);
     let best = trees.first()?;
     let mut pipelines = Vec::new();
     for shortcut in shortcuts {
@@ -99,12 +106,14 @@ struct Search {
 }
 
 impl Search {
-    /// Good trees, cheapest first. None is missing that is cheaper than `stock`.
-    fn trees(&mut self, model: &Model, orders: &Orders, stock: Option<Tree>) -> Vec<Tree> {
-        let mut trees = Vec::from_iter(stock);
-        for driver in orders.drivers().into_iter().take(DRIVERS) {
-            trees.extend(self.in_order(model, &orders.driven_by(driver)));
-        }
+    /// The best tree in the order from each of some drivers, counted from the most promising.
+    fn driven(&mut self, model: &Model, orders: &Orders, drivers: Range<usize>) -> Vec<Tree> {
+        let drivers = orders.drivers().into_iter().take(drivers.end).skip(drivers.start);
+        drivers.filter_map(|driver| self.in_order(model, &orders.driven_by(driver))).collect()
+    }
+
+    /// Adds the best tree that can be found from these, and sorts them by cost.
+    fn improve(&mut self, model: &Model, trees: &mut Vec<Tree>) {
         if trees.is_empty() {
             let written = Vec::from_iter(model.graph.all().iter());
             trees.extend(best_in_order(model, &written, CrossProducts::Allowed, &mut self.budget));
@@ -117,7 +126,6 @@ impl Search {
             trees.push(self.refined(model, best.clone()));
         }
         trees.sort_by(by_cost);
-        trees
     }
 
     /// The best trees for the most promising of some pipelines, at the cost of the part that is run.

@@ -67,6 +67,13 @@ impl<'a> Model<'a> {
         Self { graph, leaves, pipeline: None }
     }
 
+    /// `None` if it is not legal.
+    pub fn join(&self, a: &Part, b: &Part) -> Option<Part> {
+        let mut part = None;
+        self.offer(a, b, &mut part);
+        part
+    }
+
     /// Offers the join of `a` and `b` as a way to make `best`, and tells whether it is legal.
     pub fn offer(&self, a: &Part, b: &Part, best: &mut Option<Part>) -> bool {
         let Some((kind, left, right)) = self.arrange(a, b) else { return false };

@@ -35,9 +35,7 @@ pub fn sizing_joins(model: &Model, tree: &Tree, room: usize) -> Vec<Join> {
 }
 
 fn rounded(model: &Model, a: &Part, b: &Part) -> Option<Part> {
-    let mut part = None;
-    model.offer(a, b, &mut part);
-    part.map(|mut part| {
+    model.join(a, b).map(|mut part| {
         part.rows = part.rows.round().max(1.0);
         part
     })
