@@ -2,8 +2,8 @@
 //!
 //! A rough cost [`model`] makes trying an order cheap. A small join is searched exhaustively. For a
 //! larger one, [`orders`] proposes sequences of the inputs, and [`tree`] finds the best bushy tree
-//! that keeps to each (linearized dynamic programming: Neumann and Radke, 2018). The best tree is
-//! then read off as other sequences and searched again, which can only improve it.
+//! that keeps to each (linearized dynamic programming). The best of those, and a greedy tree, are
+//! then read off as other sequences and searched again, which can only improve them.
 //!
 //! The result is not one tree but a *shortlist* of joins that make up several. The server builds
 //! them all and chooses by its own costs, which makes up for what the model does not know.
@@ -19,14 +19,14 @@ mod tests;
 mod tree;
 
 use std::cmp::Ordering;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 pub use graph::{Condition, Graph, Input, Kind, Lookup, Prices, SharedKey, Special};
 use model::{Model, Part, Pipeline};
 use orders::Orders;
 pub use set::Set;
 pub use tree::{Budget, Join};
-use tree::{CrossProducts, Tree, best_in_order, best_of_all};
+use tree::{CrossProducts, Tree, best_in_order, best_of_all, greedy};
 
 /// The most members that are searched exhaustively.
 const EXHAUSTIVE: usize = 10;
@@ -35,7 +35,10 @@ const DRIVERS: usize = 24;
 /// The most trees that are listed for one shortcut.
 const PIPELINES: usize = 4;
 /// Refinement ends after this many sequences in a row that improve nothing.
-const PATIENCE: usize = 12;
+const PATIENCE: RangeInclusive<usize> = 6..=24;
+/// A unit of effort is spent for each so many rows' worth of cost. Planning then takes a few
+/// percent of the time that the plan takes to run.
+const ROWS_PER_EFFORT: f64 = 2000.0;
 
 /// How the stock planner divides a join. It searches each chunk on its own.
 #[derive(Clone, Debug)]
@@ -96,6 +99,12 @@ pub fn shortlist(
     Some(shortlist::choose(&model, &trees, &pipelines, stock.as_ref(), &stock_joins))
 }
 
+/// A dearer plan earns more effort, within a range.
+fn effort(model: &Model, cost: f64, range: RangeInclusive<usize>) -> usize {
+    let earned = cost / (model.graph.prices.row * ROWS_PER_EFFORT);
+    (earned as usize).clamp(*range.start(), *range.end())
+}
+
 fn by_cost(a: &Tree, b: &Tree) -> Ordering {
     a.top.cost.total_cmp(&b.top.cost)
 }
@@ -122,8 +131,9 @@ impl Search {
         if model.leaves.len() <= EXHAUSTIVE {
             let leaves: Vec<_> = model.leaves.iter().copied().map(Tree::leaf).collect();
             trees.extend(best_of_all(model, &leaves, &mut self.budget, |_| ()));
-        } else if let Some(best) = trees.first() {
-            trees.push(self.refined(model, best.clone()));
+        } else {
+            let starts = [trees.first().cloned(), greedy(model, &mut self.budget)];
+            trees.extend(starts.into_iter().flatten().map(|start| self.refined(model, start)));
         }
         trees.sort_by(by_cost);
     }
@@ -155,7 +165,7 @@ impl Search {
     fn refined(&mut self, model: &Model, mut best: Tree) -> Tree {
         let mut coin = fastrand::Rng::with_seed(0);
         let mut failures = 0;
-        while failures < PATIENCE {
+        while failures < effort(model, best.top.cost, PATIENCE) {
             match self.in_order(model, &best.order(|| coin.bool())) {
                 Some(tree) if tree.top.cost < best.top.cost * 0.9999 => {
                     (best, failures) = (tree, 0)

@@ -2,17 +2,14 @@
 
 use hashbrown::HashSet;
 
-use super::Set;
 use super::model::Model;
 use super::sizing::sizing_joins;
 use super::tree::{Join, Tree};
+use super::{Set, effort};
 
 /// The joins that may be built for each input: at least, and at most.
-const LEAST: f64 = 4.0;
-const MOST: f64 = 16.0;
-/// Between those, one more join is built for this much cost, in units of the cost of a row. Planning
-/// then adds a few percent to the time that the plan takes to run.
-const ROWS_PER_JOIN: f64 = 2000.0;
+const LEAST: usize = 4;
+const MOST: usize = 16;
 /// A tree that the model prices this many times above the best is not worth building.
 const HOPELESS: f64 = 3.0;
 /// A pipeline is listed, room or not, unless it is priced this many times above the best.
@@ -30,9 +27,8 @@ pub fn choose(
     let best = &trees[0];
     let lowest = pipelines.iter().map(|tree| tree.top.cost).fold(best.top.cost, f64::min);
     let within = |factor: f64| move |tree: &&Tree| tree.top.cost <= lowest * factor;
-    let inputs = model.leaves.len() as f64;
-    let earned = lowest / (model.graph.prices.row * ROWS_PER_JOIN);
-    let room = earned.max(LEAST * inputs).min(MOST * inputs) as usize;
+    let inputs = model.leaves.len();
+    let room = effort(model, lowest, LEAST * inputs..=MOST * inputs);
 
     let mut list = Shortlist { joins: Vec::new(), listed: HashSet::new(), room };
     list.add(&sizing_joins(model, best, room));

@@ -25,7 +25,7 @@ pub fn sizing_joins(model: &Model, tree: &Tree, room: usize) -> Vec<Join> {
             let steps = in_written_order(model, own.inputs, &sized).unwrap_or_default();
             if let Some(&last) = steps.last().filter(|last| own.rows > last.rows * TOLERANCE) {
                 own = last;
-                joins.extend(steps.iter().map(|it| Join::new(it.half, it.inputs - it.half)));
+                joins.extend(steps.iter().map(Part::last_join));
                 sized.extend(steps.into_iter().map(|step| (step.inputs, step)));
             }
         }

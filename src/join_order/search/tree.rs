@@ -1,4 +1,4 @@
-//! Join trees, and the two dynamic programs that find the cheapest in a family of them.
+//! Join trees, and three ways to find a cheap one.
 
 use super::Set;
 use super::model::{Model, Part};
@@ -14,6 +14,12 @@ impl Join {
 
     pub fn inputs(self) -> Set {
         self.0 | self.1
+    }
+}
+
+impl Part {
+    pub fn last_join(&self) -> Join {
+        Join::new(self.half, self.inputs - self.half)
     }
 }
 
@@ -33,7 +39,7 @@ impl Tree {
     fn trace(top: Part, find: impl Fn(Set) -> Option<Part>) -> Tree {
         let (mut joins, mut pending) = (Vec::new(), vec![top]);
         while let Some(part) = pending.pop() {
-            let join = Join::new(part.half, part.inputs - part.half);
+            let join = part.last_join();
             joins.push(join);
             pending.extend([join.0, join.1].into_iter().filter_map(&find));
         }
@@ -104,6 +110,32 @@ pub fn best_in_order(
         let start = order.iter().position(|&input| inputs.has(input))?;
         runs[start][1..].iter().map(|run| run.1).find(|part| part.inputs == inputs)
     }))
+}
+
+/// The tree that comes of always making the join that adds the least cost and rows, in O(n³).
+pub fn greedy(model: &Model, budget: &mut Budget) -> Option<Tree> {
+    let mut waiting = model.leaves.clone();
+    let (mut parts, mut options) = (Vec::<Part>::new(), Vec::<(f64, Part)>::new());
+    let mut joins = Vec::new();
+    loop {
+        for a in waiting.drain(..) {
+            for b in parts.iter().filter(|b| a.adjoins(b.inputs)) {
+                budget.spend()?;
+                let added =
+                    |it: &Part| it.cost - a.cost - b.cost + it.rows * model.graph.prices.row;
+                options.extend(model.join(&a, b).map(|part| (added(&part), part)));
+            }
+            parts.push(a);
+        }
+        if let [top] = parts[..] {
+            return Some(Tree { top, joins });
+        }
+        let (_, best) = *options.iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+        options.retain(|option| !option.1.inputs.meets(best.inputs));
+        parts.retain(|part| !part.inputs.meets(best.inputs));
+        joins.push(best.last_join());
+        waiting.push(best);
+    }
 }
 
 /// The cheapest of all trees over some subtrees, in O(3ⁿ). Every legal join goes to `seen`.
