@@ -64,6 +64,14 @@ SELECT list, (SELECT count(*) FROM plan_nodes(format('SELECT %s FROM big WHERE %
               WHERE node ->> 'Node Type' = 'Gather') AS gathers
 FROM (VALUES ('k'), ('slow(k)')) AS lists (list);
 
+-- A list of scattered keys of a unique index is probed too, unless the index alone can answer or an
+-- order is wanted.
+\set list 'k IN (1, 2, 3, 3, NULL, 1001, 1002, 1003) AND v = 1'
+SELECT * FROM scans('SELECT * FROM t WHERE ' || :'list');
+SELECT same_rows('SELECT * FROM t WHERE ' || :'list');
+SELECT bool_or(scan = 'KeyProbe') AS is_probed FROM scans('SELECT k FROM t WHERE ' || :'list');
+SELECT bool_or(scan = 'KeyProbe') AS is_probed FROM scans('SELECT * FROM t WHERE ' || :'list' || ' ORDER BY k');
+
 -- An index that lacks one column of the key: rows that two keys find come back once.
 ALTER TABLE t DROP CONSTRAINT t_pkey;
 CREATE INDEX by_k ON t (k);

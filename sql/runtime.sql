@@ -106,8 +106,12 @@ EXECUTE parallel('{1,1001}');
 COMMIT;
 
 -- Keys in unnest or VALUES: shards without keys are not started, and none is read whole.
-SET enable_nestloop = off;
-SET random_page_cost = 0.01;
+DO $$ BEGIN
+    FOR i IN 1..30 LOOP
+        EXECUTE format('CREATE TABLE t_more_%s PARTITION OF t FOR VALUES FROM (%s) TO (%s)', i, 10000 + i, 10001 + i);
+    END LOOP;
+END $$;
+ANALYZE t;
 PREPARE semi (int[]) AS SELECT * FROM t WHERE k IN (SELECT unnest($1));
 PREPARE zipped (int[], int[]) AS SELECT * FROM t JOIN unnest($1, $2) AS u (k, v) USING (k, v);
 PREPARE outer_keys (int[]) AS SELECT * FROM unnest($1) AS u (k) LEFT JOIN t USING (k);
@@ -116,16 +120,16 @@ PREPARE anti (int[]) AS SELECT * FROM t WHERE NOT EXISTS (SELECT FROM unnest($1)
 PREPARE listed_rows (int) AS SELECT * FROM t JOIN (VALUES (1, 1), ($1, 2), (1, 1), (NULL, 1)) AS u (k, v) USING (k, v);
 PREPARE update_from (int[], int[]) AS UPDATE t SET v = u.v FROM unnest($1, $2) AS u (k, v) WHERE t.k = u.k AND t.v = 1 RETURNING t.*;
 SET plan_cache_mode = force_custom_plan;
-CREATE VIEW joined AS SELECT statement, started('EXECUTE ' || statement), same_rows('EXECUTE ' || statement) FROM (VALUES
+CREATE VIEW joined AS SELECT statement, regexp_replace(started('EXECUTE ' || statement), ', t_more.*', ' and more') AS started,
+    same_rows('EXECUTE ' || statement) FROM (VALUES
     ($$semi('{1,1,2001}')$$), ($$zipped('{1,1,1001,2001}', '{1,1,2}')$$), ($$outer_keys('{1,NULL,9999}')$$),
     ($$outer_rows('{1}')$$), ($$anti('{1}')$$), ($$listed_rows(2001)$$)
 ) AS cases (statement);
 TABLE joined;
 SELECT same_rows($$EXECUTE update_from('{1,1001}', '{7,8}')$$);
 SET plan_cache_mode = force_generic_plan;
-SELECT statement, regexp_replace(started, ': \d+', '', 'g') AS started, same_rows FROM joined;
+TABLE joined;
 SELECT same_rows($$EXECUTE update_from('{1,1001}', '{7,8}')$$);
-RESET enable_nestloop;
 
 -- Sub-partitions, keyed below a table that is not.
 CREATE TABLE m (day int, k int) PARTITION BY LIST (day);
@@ -154,3 +158,15 @@ SELECT started($$EXECUTE alone('{2,22}')$$);
 -- The same for a column that the batch tests twice.
 SELECT 'PREPARE twice AS SELECT * FROM t WHERE ' || arms('(k=$%1$s AND v=$9 AND k=$1%1$s)', 7) || ' OR (k=$8 AND v=$10 AND k=$18)' \gexec
 EXECUTE twice(1, 2, 0, 0, 0, 0, 0, 0, 1, 1, 2001, 2, 5, 5, 5, 5, 5, 5);
+
+-- With the default plan cache, a statement that a stock server stops planning goes generic here too.
+RESET plan_cache_mode;
+PREPARE few AS SELECT * FROM t WHERE k < 3000 AND ((k=$1 AND v=$2) OR (k=$3 AND v=$4));
+PREPARE many (int[]) AS SELECT * FROM t WHERE k < 3000 AND v=1 AND k = ANY($1);
+DO $$ BEGIN
+    FOR i IN 1..10 LOOP
+        EXECUTE 'EXECUTE few(1, 1, 1001, 2)';
+        EXECUTE format('EXECUTE many(%L)', ARRAY(SELECT generate_series(1, 3000, 200)));
+    END LOOP;
+END $$;
+SELECT name, custom_plans, generic_plans FROM pg_prepared_statements WHERE name IN ('few', 'many') ORDER BY name;

@@ -37,6 +37,12 @@ impl Index {
         self.fields().unique
     }
 
+    /// Whether it stores this column of the table, in its key or beside it.
+    pub fn stores(self, column: AttrNumber) -> bool {
+        // SAFETY: the array has an element for each column.
+        unsafe { slice(self.fields().indexkeys, self.fields().ncolumns) }.contains(&column.into())
+    }
+
     pub fn columns(self) -> impl ExactSizeIterator<Item = IndexColumn> {
         let index = self.fields();
         // SAFETY: each array has an element for each key column.
@@ -109,6 +115,8 @@ pub struct Prices {
     pub index_entry: f64,
     pub operator: f64,
     pub random_page: f64,
+    /// Of locking and pruning a partition that a cached plan has no keys for.
+    pub idle_partition: f64,
     /// Of starting parallel workers.
     pub workers: f64,
 }
@@ -122,6 +130,7 @@ impl Prices {
                 index_entry: pg_sys::cpu_index_tuple_cost,
                 operator: pg_sys::cpu_operator_cost,
                 random_page: pg_sys::random_page_cost,
+                idle_partition: 10.0 * pg_sys::cpu_tuple_cost,
                 workers: pg_sys::parallel_setup_cost,
             }
         }
@@ -167,6 +176,25 @@ impl Rel {
         self.info.edit(|rel| {
             (rel.pathlist, rel.partial_pathlist, rel.ppilist) = (null_mut(), null_mut(), null_mut())
         });
+    }
+
+    /// The columns that are wanted of it, apart from those in its filter.
+    pub fn output_columns(self) -> Vec<AttrNumber> {
+        // SAFETY: a relation has a target.
+        let outputs = List::<Expr>::new(unsafe { (*self.fields().reltarget).exprs });
+        outputs.iter().flat_map(Expr::columns).collect()
+    }
+
+    /// Whether the query would like its rows in some order.
+    pub fn is_wanted_in_order(self) -> bool {
+        !self.planner.fields().query_pathkeys.is_null()
+    }
+
+    /// The cost of reading the whole table.
+    pub fn full_scan_cost(self) -> f64 {
+        // SAFETY: reads a setting.
+        let page = unsafe { pg_sys::seq_page_cost };
+        f64::from(self.fields().pages) * page + self.tuples() * Prices::current().row
     }
 
     pub fn may_be_parallel(self) -> bool {

@@ -156,9 +156,17 @@ pub(super) unsafe extern "C-unwind" fn explain(
         let side = |pick: fn(Call) -> Expr| {
             arrays.iter().map(|&test| text(pick(read_test(test).0))).collect_vec().join(&b", "[..])
         };
-        let keys =
-            [b"((", &side(|call| call.left)[..], b") IN unnest(", &side(|call| call.right), b"))"]
-                .concat();
+        let keys = match arrays[..] {
+            [list] => text(list).to_vec(),
+            _ => [
+                b"((",
+                &side(|call| call.left)[..],
+                b") IN unnest(",
+                &side(|call| call.right),
+                b"))",
+            ]
+            .concat(),
+        };
         let condition =
             values.into_iter().map(text).chain([&keys[..]]).collect_vec().join(&b" AND "[..]);
         let condition = CString::new(condition).expect("made of C strings");

@@ -26,7 +26,9 @@ struct Probe {
 #[derive(Clone, Copy)]
 struct Cursor {
     index: pg_sys::Relation,
+    /// Null before the first group, and after the last unless the probe is run repeatedly.
     scan: pg_sys::IndexScanDesc,
+    was_rescanned: bool,
     /// One for each test. The first `indexed` are given to the index.
     tests: *mut [pg_sys::ScanKeyData],
     /// The table's column for each test.
@@ -98,7 +100,17 @@ unsafe extern "C-unwind" fn next_row(scan: *mut pg_sys::ScanState) -> *mut Tuple
             }
             let last = cursor.groups.len() as isize - 1;
             cursor.position = (cursor.position + direction as isize).clamp(-1, last);
-            let Some(group) = cursor.group() else { return pg_sys::ExecClearTuple(slot) };
+            let Some(group) = cursor.group() else {
+                let slot = pg_sys::ExecClearTuple(slot);
+                // A B-tree scan holds tens of kilobytes, which the next partition's can reuse.
+                if !cursor.was_rescanned {
+                    cursor.end_scan();
+                }
+                return slot;
+            };
+            if cursor.scan.is_null() {
+                cursor.begin_scan(scan);
+            }
             check_for_interrupts();
             for (test, &value) in (*cursor.tests).iter_mut().zip(group) {
                 test.sk_argument = value;
@@ -131,17 +143,17 @@ unsafe extern "C-unwind" fn rescan(node: *mut pg_sys::CustomScanState) {
     // SAFETY: the node is a `Probe`.
     guard(|| unsafe {
         if let Some(cursor) = &mut (*node.cast::<Probe>()).cursor {
-            cursor.position = -1;
+            (cursor.position, cursor.was_rescanned) = (-1, true);
         }
         pg_sys::ExecScanReScan(node.cast());
     })
 }
 
 unsafe extern "C-unwind" fn end(node: *mut pg_sys::CustomScanState) {
-    // SAFETY: the node is a `Probe`, and a cursor has an open scan.
+    // SAFETY: the node is a `Probe`, and a cursor has an open index.
     guard(|| unsafe {
-        if let Some(cursor) = (*node.cast::<Probe>()).cursor.take() {
-            pg_sys::index_endscan(cursor.scan);
+        if let Some(mut cursor) = (*node.cast::<Probe>()).cursor.take() {
+            cursor.end_scan();
             pg_sys::index_close(cursor.index, pg_sys::NoLock as i32);
         }
     })
@@ -205,12 +217,8 @@ impl Cursor {
             let indexed = search.orderings.len();
             Cursor {
                 index,
-                scan: compat::index_beginscan(
-                    (*scan).ss_currentRelation,
-                    index,
-                    (*state).es_snapshot,
-                    indexed as i32,
-                ),
+                scan: null_mut(),
+                was_rescanned: false,
                 tests,
                 columns: &*palloc_slice(calls.iter().map(column), calls.len()),
                 indexed,
@@ -218,6 +226,25 @@ impl Cursor {
                 groups: &*palloc_slice(groups.iter().copied(), groups.len()),
                 position: -1,
             }
+        }
+    }
+
+    unsafe fn begin_scan(&mut self, node: *mut pg_sys::ScanState) {
+        // SAFETY: the caller passes the cursor's node, whose table and index are open.
+        unsafe {
+            let (table, state) = ((*node).ss_currentRelation, &*(*node).ps.state);
+            let begin = || {
+                compat::index_beginscan(table, self.index, state.es_snapshot, self.indexed as i32)
+            };
+            self.scan = in_context(state.es_query_cxt, begin);
+        }
+    }
+
+    fn end_scan(&mut self) {
+        let scan = std::mem::replace(&mut self.scan, null_mut());
+        if !scan.is_null() {
+            // SAFETY: the scan is open, and is not used again.
+            unsafe { pg_sys::index_endscan(scan) }
         }
     }
 

@@ -56,6 +56,15 @@ impl Value {
         }
     }
 
+    /// The number of elements in an array that is a constant of a plan, and so not toasted.
+    pub fn array_length(self) -> usize {
+        // SAFETY: callers pass an array, whose dimensions follow its header.
+        unsafe {
+            let array = self.datum.cast_mut_ptr::<pg_sys::ArrayType>();
+            pg_sys::ArrayGetNItems((*array).ndim, array.add(1).cast()) as usize
+        }
+    }
+
     /// The elements of an array of any number of dimensions.
     pub fn elements(self) -> impl ExactSizeIterator<Item = Option<Value>> {
         // SAFETY: callers pass an array. The elements point into it or into its detoasted copy,

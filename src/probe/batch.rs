@@ -6,6 +6,20 @@ use crate::pg::catalog::{self, BtreeFamily, Test};
 use crate::pg::{Call, Expr, Oid, Shape};
 use crate::shards::{commuted, is_comparison};
 
+/// The keys of an OR or of a constant list as a test for each column, and how many there are.
+pub fn keys_of(clause: Expr, least: usize) -> Option<(Vec<Call>, usize)> {
+    match clause.shape() {
+        Shape::Or(arms) => Some((columns_of(clause, least)?, arms.len())),
+        Shape::Any(call) => {
+            let Shape::Constant(Some(array)) = call.right.shape() else { return None };
+            let count = array.array_length();
+            (count >= least && is_column(call.left) && is_equality(call.operator))
+                .then(|| (vec![call], count))
+        }
+        _ => None,
+    }
+}
+
 /// Turns `(k=1 AND v=7) OR (k=2 AND v=8)` into `k = {1,2}` and `v = {7,8}`, if the OR has at least
 /// `least` arms, and each has the same equalities with constants or parameters and nothing else.
 pub fn columns_of(clause: Expr, least: usize) -> Option<Vec<Call>> {
@@ -45,9 +59,12 @@ pub fn column_test(term: Expr) -> Option<Call> {
         matches!(operand.unlabelled().shape(), Shape::Constant(_) | Shape::Parameter(_))
     };
     let call = if is_value(call.left) { commuted(call)? } else { call };
-    let is_column =
-        matches!(call.left.unlabelled().shape(), Shape::Column { number, .. } if number > 0);
-    (is_column && is_value(call.right)).then_some(call)
+    (is_column(call.left) && is_value(call.right)).then_some(call)
+}
+
+#[inline]
+pub fn is_column(operand: Expr) -> bool {
+    matches!(operand.unlabelled().shape(), Shape::Column { number, .. } if number > 0)
 }
 
 /// Whether it is the ordinary equality of its type, and may be applied to any row in any order.

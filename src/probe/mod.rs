@@ -43,6 +43,32 @@ pub fn is_candidate(child: Rel) -> bool {
         && child.has_indexes()
 }
 
+/// Whether a probe is better than the server's own scan for a list of `count` keys, given over the
+/// parent's columns, on a child that is being added.
+///
+/// It is for scattered rows of a unique index: it estimates no element and builds no bitmap. The
+/// server's scan is better at keys that share pages, at keeping an order, and at sparing the table.
+pub fn beats_list_scan(child: Rel, list: Call, count: usize) -> bool {
+    let Some(parent) =
+        child.parent().filter(|parent| !parent.has_joins() && !parent.is_wanted_in_order())
+    else {
+        return false;
+    };
+    let own = |column| child.source_of(column).into_iter().flat_map(Expr::columns);
+    let tests = parent.filter().iter().filter_map(|conjunct| batch::column_test(conjunct.clause()));
+    let fixed = tests.filter(|test| batch::is_equality(test.operator)).chain([list]);
+    let fixed: Vec<_> = fixed.flat_map(|test| test.left.columns()).flat_map(own).collect();
+    child.btree_indexes().any(|index| {
+        index.is_unique()
+            && count as f64 <= index.pages()
+            && index.columns().all(|column| fixed.contains(&column.number))
+            && !parent
+                .output_columns()
+                .into_iter()
+                .all(|column| own(column).any(|own| index.stores(own)))
+    })
+}
+
 /// Enforces `conjunct`, which was kept out of the filter of `rel` and is TRUE for exactly these
 /// keys. `clause` gives it over the columns of `rel`.
 pub fn enforce(
@@ -77,9 +103,12 @@ pub fn enforce(
     Enforced::ByFilter(restored)
 }
 
-/// Offers a probe for keys that a join will test again anyway.
-pub fn offer(rel: Rel, keys: &Keys) {
-    if let Some(probe) = search::best(rel, keys) {
+/// Offers a probe for keys that a join will test again anyway. The join is planned for `leeway`
+/// times the rows that are expected.
+pub fn offer(rel: Rel, keys: &Keys, leeway: f64) {
+    if let Some(mut probe) = search::best(rel, keys) {
+        probe.path.rows =
+            pg::clamp_rows(probe.path.rows * keys.count.min(1.0) * leeway).min(rel.rows());
         rel.offer_probe(probe.path);
     }
 }

@@ -39,7 +39,7 @@ impl Condition {
 pub fn best(rel: Rel, keys: &Keys) -> Option<Probe> {
     // A probe sees rows before the filter does, so it must not reveal what a policy hides.
     let is_usable = |call: &Call, security_level| {
-        matches!(call.left.unlabelled().shape(), Shape::Column { number, .. } if number > 0)
+        batch::is_column(call.left)
             && (rel.may_run_first(security_level) || catalog::operator(call.operator).leakproof)
     };
     (settings::key_probe() && keys.columns.iter().all(|call| is_usable(call, keys.security_level)))
@@ -79,7 +79,9 @@ fn through(index: Index, rel: Rel, keys: &Keys, conditions: &[Condition]) -> Opt
     };
     let is_point = index.is_unique() && indexed.len() == index.columns().len();
     let rows_per_key = if is_point { 1.0 } else { rel.tuples() * passing(&indexed) };
-    let fetched = (keys.count * rows_per_key).min(rel.tuples());
+    // Less than one key is the chance of having one.
+    let (count, chance) = (keys.count.max(1.0), keys.count.min(1.0));
+    let fetched = (count * rows_per_key).min(rel.tuples());
     let enforced = indexed.iter().filter_map(|&at| conditions[at].conjunct).collect_vec();
     // The relation's own estimate is for its filter, part of which the index has applied by then.
     let applied: f64 = enforced.iter().map(|conjunct| rel.selectivity(conjunct.clause())).product();
@@ -90,9 +92,9 @@ fn through(index: Index, rel: Rel, keys: &Keys, conditions: &[Condition]) -> Opt
     let (filter_startup, filter_per_row) = rel.filter_cost();
     let descent =
         (rel.tuples().max(1.0).log2().ceil() + (index.height() + 1.0) * 50.0) * price.operator;
-    let sort = 2.0 * keys.count * keys.count.max(2.0).log2() * price.operator;
+    let sort = 2.0 * count * count.max(2.0).log2() * price.operator;
     let further_leaves = fetched * index.pages() / rel.tuples().max(1.0);
-    let pages = rel.cost_of_visits(keys.count + further_leaves, index, true)
+    let pages = rel.cost_of_visits(count + further_leaves, index, true)
         + rel.cost_of_visits(fetched, index, false);
     let per_row = price.index_entry
         + price.row
@@ -108,12 +110,10 @@ fn through(index: Index, rel: Rel, keys: &Keys, conditions: &[Condition]) -> Opt
         tests: indexed.iter().chain(&unindexed).map(test).collect(),
         orderings,
         rows: clamp_rows(fetched * passing(&unindexed) * filtered),
-        startup_cost: filter_startup + sort + descent,
+        startup_cost: filter_startup + chance * (sort + descent),
         total_cost: filter_startup
-            + sort
-            + descent * keys.count.max(1.0)
-            + pages
-            + fetched * per_row,
+            + price.idle_partition
+            + chance * (sort + descent * count + pages + fetched * per_row),
     };
     Some(Probe { path, rows_per_key, enforced })
 }

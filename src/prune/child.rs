@@ -1,19 +1,13 @@
 //! What is remembered of a child between giving it a filter and the server's building its paths.
 
+use super::estimates;
 use super::order::{self, Pin};
-use crate::pg::{Expr, Prices, Rel, Restriction, Shape};
+use crate::pg::{Expr, Rel, Restriction};
 use crate::probe::{self, Enforced, Keys};
 use crate::runtime::{Role, Share};
 use crate::shards::Subtree;
 
-/// What the server takes an array parameter to hold.
-const ASSUMED_ELEMENTS: f64 = 10.0;
-
-/// A cached plan locks a partition, and prunes it, even when it has no keys for it. That takes
-/// about as long as handling this many rows.
-const IDLE_PARTITION_ROWS: f64 = 10.0;
-
-/// An OR that was kept out of a child's filter.
+/// An OR or a list that was kept out of a child's filter.
 pub struct Withheld {
     pub keys: Keys,
     pub conjunct: Restriction,
@@ -34,6 +28,8 @@ pub struct Child {
     pub shares: Vec<Share>,
     /// How many keys it looks up: the arms of its longest conjunct, or its share of an array.
     pub keys: f64,
+    /// See [`estimates::dilution`].
+    pub dilution: Option<f64>,
 }
 
 impl Child {
@@ -59,38 +55,21 @@ impl Child {
         }
         for share in &self.shares {
             match share.role {
-                Role::List => correct_estimates(rel, share),
-                Role::Join(clause)
+                Role::List => estimates::for_slice(rel, share),
+                Role::Join { clause, leeway }
                     if probe::is_candidate(rel) && !matches!(outcome, Some(Enforced::ByProbe)) =>
                 {
-                    probe::offer(rel, &keys(share, clause));
+                    probe::offer(rel, &keys(share, clause), leeway);
                 }
                 _ => {}
             }
+        }
+        if let Some(share) = self.dilution.filter(|_| outcome.is_none()) {
+            estimates::scale(rel, share, None);
         }
         order::apply(&self.pins, rel);
         if let (Some(Enforced::ByFilter(conjunct)), true) = (outcome, self.can_raise) {
             conjunct.set_cost(0.0);
         }
     }
-}
-
-/// The server has estimated a slice as it does any array parameter, as though every partition had
-/// ten keys. Left like that, a generic plan would look far dearer than it is.
-///
-/// The cost of a scan that tests the slice on each row is left alone. Unlike a constant list it is
-/// not hashed, so for a large batch a custom plan really is better.
-fn correct_estimates(rel: Rel, share: &Share) {
-    let tests_slice = |conjunct: &Restriction| matches!(conjunct.clause().shape(), Shape::Any(call) if call.right.equals(share.columns[0].right));
-    let Some(conjunct) = rel.filter().iter().find(tests_slice).filter(|_| !rel.is_foreign()) else {
-        return;
-    };
-    let factor = (share.count / ASSUMED_ELEMENTS).min(rel.tuples().max(1.0) / rel.rows());
-    for path in rel.paths().filter(|path| !path.is_parameterized()) {
-        path.scale_rows(factor);
-        if path.searches_by(conjunct) {
-            path.scale_cost(factor, IDLE_PARTITION_ROWS * Prices::current().row);
-        }
-    }
-    rel.set_rows(rel.rows() * factor);
 }

@@ -77,20 +77,23 @@ pub fn find(
     found
 }
 
-/// Starts a split for each list of keys that `shards` is joined to.
-pub fn find_joined(shards: &mut Shards, cache: &mut Cache) -> Vec<Deferred> {
+/// Starts a split for each list of keys that the table is joined to, where that will pay.
+pub fn find_joined(shards: &mut Shards, first_child: Rel, cache: &mut Cache) -> Vec<Deferred> {
     let rel = shards.rel();
-    let keys = source::joined_keys(rel).filter(|keys| Branch::is_possible(rel, &keys.columns));
-    keys.filter_map(|keys| {
-        let reach = reach_of_constants(&keys.columns, Router::new(shards, cache));
-        let mut branch =
-            Branch::start(rel, Role::Join(keys.clause), Timing::Startup, keys.columns, keys.count)?;
-        if let Some(Reach::Only(shards)) = &reach {
-            branch.share_among(shards.len());
-        }
-        Some(Deferred { branch, place: None, reach })
-    })
-    .collect()
+    let partitions = shards.live() * first_child.bounds().map_or(1, |bounds| bounds.tables().len());
+    let keys =
+        source::joined_keys(rel).filter(|keys| keys.is_worth_splitting(partitions, first_child));
+    keys.filter(|keys| Branch::is_possible(rel, &keys.columns))
+        .filter_map(|keys| {
+            let reach = reach_of_constants(&keys.columns, Router::new(shards, cache));
+            let (role, count) = (keys.role(), keys.count());
+            let mut branch = Branch::start(rel, role, Timing::Startup, keys.columns, count)?;
+            if let Some(Reach::Only(shards)) = &reach {
+                branch.share_among(shards.len());
+            }
+            Some(Deferred { branch, place: None, reach })
+        })
+        .collect()
 }
 
 fn reach_of_constants(columns: &[Call], mut router: Router) -> Option<Reach> {

@@ -5,7 +5,7 @@ use super::conjunct::Origin;
 use super::order::{self, Pin};
 use super::parent::Parent;
 use super::{deferred, veil};
-use crate::pg::{self, Call, Expr, Rel, Restriction};
+use crate::pg::{self, Call, Expr, Rel, Restriction, Shape};
 use crate::probe::{self, Keys, batch};
 use crate::runtime::{Parameters, Role, Share};
 use crate::settings;
@@ -25,7 +25,12 @@ impl Parent {
             return None;
         }
         let (shard, subtree) = self.identify(child);
-        let mut record = Child { subtree, can_raise: self.hazard.raises, ..Child::default() };
+        let mut record = Child {
+            subtree,
+            can_raise: self.hazard.raises,
+            dilution: self.dilution,
+            ..Child::default()
+        };
         self.tally.has_untrusted_child |= subtree.has_foreign && !settings::trust_foreign_bounds();
         let mut clauses = self.trim(shard, &mut record);
         if !self.has_keys() {
@@ -64,7 +69,7 @@ impl Parent {
         if changed || record.veiled {
             pg::hand_over(self.rel, filter);
         }
-        (is_rewritten || !record.shares.is_empty()).then_some(record)
+        (is_rewritten || !record.shares.is_empty() || record.dilution.is_some()).then_some(record)
     }
 
     fn trim(&mut self, shard: Option<ShardId>, record: &mut Child) -> Clauses {
@@ -96,7 +101,8 @@ impl Parent {
         let mut extra = Vec::new();
         for deferred in &self.deferred {
             let role = deferred.branch.role;
-            if let (Some(reach), Some(shard), Role::Join(clause)) = (&deferred.reach, shard, role)
+            if let (Some(reach), Some(shard), Role::Join { clause, .. }) =
+                (&deferred.reach, shard, role)
                 && !reach.contains(shard)
             {
                 extra.push(clause.as_filter(Expr::boolean(false)));
@@ -108,7 +114,7 @@ impl Parent {
                 || match role {
                     Role::List => !record.can_raise || deferred.branch.keeps_cost(),
                     Role::Batch(..) => false,
-                    Role::Join(_) => true,
+                    Role::Join { .. } => true,
                 };
             let Some(share) =
                 shard.filter(|_| suits).and_then(|_| deferred.branch.share(child, parameters))
@@ -127,7 +133,7 @@ impl Parent {
                 }
                 (Role::Batch(..), Some((at, _))) => clauses[at] = None,
                 // There is no probing another server, but it can be sent its keys.
-                (Role::Join(clause), _) if child.is_foreign() => {
+                (Role::Join { clause, .. }, _) if child.is_foreign() => {
                     extra.push(clause.as_filter(tests_slice(&share)))
                 }
                 _ => {}
@@ -144,26 +150,27 @@ impl Parent {
         if child.family().is_some() {
             return;
         }
-        let mut can_probe = probe::is_candidate(child)
-            && !record.shares.iter().any(|share| matches!(share.role, Role::Batch(..)));
-        for (conjunct, slot) in
-            self.conjuncts.iter().zip(clauses).filter(|(conjunct, _)| conjunct.arms.is_ok())
-        {
-            let Some((clause, columns)) = slot.and_then(|clause| {
-                Some((clause, batch::columns_of(clause, LEAST_ARMS_TO_REGROUP)?))
-            }) else {
+        let has_batch = record.shares.iter().any(|share| matches!(share.role, Role::Batch(..)));
+        let can_probe = probe::is_candidate(child) && !has_batch;
+        let routed =
+            self.conjuncts.iter().zip(clauses).filter(|(conjunct, _)| conjunct.arms.is_ok());
+        for (conjunct, slot) in routed {
+            let Some(mut clause) = *slot else { continue };
+            let Some((columns, count)) = batch::keys_of(clause, LEAST_ARMS_TO_REGROUP) else {
                 continue;
             };
-            if let [column] = columns[..] {
+            if let ([column], Shape::Or(_)) = (&columns[..], clause.shape()) {
                 // A list costs less than its arms, so it never runs later than they would have.
-                *slot = Some(column.to_any());
-            } else if std::mem::take(&mut can_probe) {
+                clause = column.to_any();
+                *slot = Some(clause);
+            }
+            let is_wanted =
+                || columns.len() > 1 || probe::beats_list_scan(child, columns[0], count);
+            if can_probe && record.withheld.is_none() && is_wanted() {
+                let inherit = |column: Call| Call { left: child.inherit(column.left), ..column };
                 let keys = Keys {
-                    columns: columns
-                        .into_iter()
-                        .map(|column| Call { left: child.inherit(column.left), ..column })
-                        .collect(),
-                    count: clause.children().len() as f64,
+                    columns: columns.into_iter().map(inherit).collect(),
+                    count: count as f64,
                     security_level: conjunct.source.security_level(),
                 };
                 record.withheld = Some(Withheld { keys, conjunct: conjunct.source, clause });

@@ -42,10 +42,9 @@ impl Job {
     }
 
     pub(super) fn child_added(&mut self, parent: Rel, child: Rel) {
-        let parent = self
-            .parents
-            .entry(parent)
-            .or_insert_with(|| Parent::new(parent, self.children.remove(&parent), &mut self.cache));
+        let parent = self.parents.entry(parent).or_insert_with(|| {
+            Parent::new(parent, child, self.children.remove(&parent), &mut self.cache)
+        });
         if let Some(record) = parent.hand_over(child, &mut self.parameters) {
             self.children.insert(child, record);
         }

@@ -13,6 +13,7 @@ mod cache;
 mod child;
 mod conjunct;
 mod deferred;
+mod estimates;
 mod filter;
 mod hazard;
 mod job;

@@ -11,7 +11,7 @@ use super::hazard::Hazard;
 use super::outcome::{Decision, Outcome, Tally};
 use super::route::{Router, has_arms};
 use super::workers::Work;
-use super::{join_or, order, veil};
+use super::{estimates, join_or, order, veil};
 use crate::pg::{AttrNumber, Expr, Family, List, Rel, Restriction, Shape, guc};
 use crate::runtime::Parameters;
 use crate::settings;
@@ -36,13 +36,15 @@ pub struct Parent {
     subtrees: HashMap<Rel, Subtree>,
     /// How many keys a table above gave it.
     pub(super) inherited_keys: f64,
+    /// For its children; see [`estimates::dilution`].
+    pub(super) dilution: Option<f64>,
     pub(super) work: Work,
     pub(super) tally: Tally,
 }
 
 impl Parent {
     /// `origin` is its record as a child, if it has one.
-    pub fn new(rel: Rel, origin: Option<Child>, cache: &mut Cache) -> Parent {
+    pub fn new(rel: Rel, first_child: Rel, origin: Option<Child>, cache: &mut Cache) -> Parent {
         let mut parent = Parent {
             rel,
             shards: None,
@@ -55,6 +57,7 @@ impl Parent {
             rewritten: origin.as_ref().map(|origin| origin.subtree.has_range_default),
             subtrees: HashMap::new(),
             inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
+            dilution: None,
             work: Work::default(),
             tally: Tally::default(),
         };
@@ -69,10 +72,11 @@ impl Parent {
         let may_split =
             may_change && rel.family() == Some(Family::Partitions) && guc::partition_pruning();
         parent.deferred = deferred::find(rel, &parent.conjuncts, origin.shares, may_split);
+        parent.dilution = origin.dilution.into_iter().chain(parent.own_dilution()).product1();
         if may_change && rel.is_top() && rel.has_joins() {
             parent.route_join_ors(cache);
             if may_split && rel.planner.key_sources().next().is_some() {
-                let joined = deferred::find_joined(parent.shards(), cache);
+                let joined = deferred::find_joined(parent.shards(), first_child, cache);
                 parent.deferred.extend(joined);
             }
         }
@@ -136,6 +140,11 @@ impl Parent {
                 () => conjunct::route(clause, hazard, filter, self.shards(), cache),
             };
         }
+    }
+
+    fn own_dilution(&self) -> Option<f64> {
+        let shards = self.shards.as_ref().filter(|_| self.deferred.is_empty())?;
+        self.conjuncts.iter().find_map(|conjunct| estimates::dilution(conjunct, shards))
     }
 
     fn route_join_ors(&mut self, cache: &mut Cache) {
@@ -257,7 +266,7 @@ impl Parent {
     }
 
     pub(super) fn changes_anything(&self) -> bool {
-        self.rewritten.is_some() || self.has_keys()
+        self.rewritten.is_some() || self.has_keys() || self.dilution.is_some()
     }
 
     pub fn decision(&self) -> Decision {

@@ -2,7 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::pg::{Call, Expr, Rel, Restriction, Shape, Timing, catalog, check_stack_depth};
+use super::Role;
+use crate::pg::{
+    Call, Expr, Prices, Rel, Restriction, Shape, Timing, Value, catalog, check_stack_depth,
+};
 use crate::probe::batch;
 use crate::prune::Hazard;
 use crate::shards::{commuted, is_comparison};
@@ -14,10 +17,12 @@ pub const LEAST_PARAMETERS: usize = 8;
 /// Each list takes a parameter for each partition, so a clause of very many is left alone.
 const MOST_LISTS: usize = 8;
 
-/// What a list of keys is assumed to hold if a join gets it from a parameter. The planner's guess
-/// of ten would favour joins that take quadratic time on a large batch; this one does little harm
-/// to a small batch.
-const UNKNOWN_JOIN_KEYS: f64 = 1000.0;
+/// What the server takes an array parameter to hold.
+pub const ASSUMED_ELEMENTS: f64 = 10.0;
+
+/// A join to a parameter is planned for this many times as many rows as that. For ten, the planner
+/// would pick a join that takes quadratic time on a large batch.
+const UNKNOWN_KEYS_LEEWAY: f64 = 100.0;
 
 /// The `operand operator ANY (array)` tests under a clause's ANDs and ORs whose arrays are not
 /// constants.
@@ -64,9 +69,37 @@ pub fn timing(array: Expr, rel: Rel, is_conjunct: bool) -> Option<Timing> {
 /// Keys that a table is joined to, without which none of its rows matters.
 pub struct JoinedKeys {
     pub columns: Vec<Call>,
-    pub count: f64,
+    /// `None` if it is not known while planning.
+    count: Option<f64>,
     /// One of the join's equalities.
-    pub clause: Restriction,
+    clause: Restriction,
+}
+
+impl JoinedKeys {
+    pub fn count(&self) -> f64 {
+        self.count.unwrap_or(ASSUMED_ELEMENTS)
+    }
+
+    pub fn role(&self) -> Role {
+        Role::Join { clause: self.clause, leeway: self.count.map_or(UNKNOWN_KEYS_LEEWAY, |_| 1.0) }
+    }
+
+    /// Whether splitting the keys among this many partitions, each like `sample`, will pay.
+    ///
+    /// The server's nested loop also takes each key to its own partition. On a few partitions it is
+    /// as good as a split, unless the batch is so large that it would read every partition instead.
+    /// On many, it is slowed by starting them all and by visiting them all for each key.
+    pub fn is_worth_splitting(&self, partitions: usize, sample: Rel) -> bool {
+        let partitions = partitions as f64;
+        let Some(count) = self.count else { return partitions >= 16.0 };
+        // The server charges each partition for every key, at two pages each.
+        let shuns_loop =
+            count * 2.0 * Prices::current().random_page > sample.full_scan_cost() / 2.0;
+        let is_sparse = partitions >= 8.0 && count <= partitions / 2.0;
+        // With fewer keys, this plan would look cheaper than a generic plan that runs faster.
+        let outweighs_generic = partitions >= 16.0 || count >= ASSUMED_ELEMENTS * partitions;
+        partitions >= 32.0 || is_sparse || (shuns_loop && outweighs_generic)
+    }
 }
 
 pub fn joined_keys(rel: Rel) -> impl Iterator<Item = JoinedKeys> {
@@ -80,13 +113,10 @@ pub fn joined_keys(rel: Rel) -> impl Iterator<Item = JoinedKeys> {
         });
         let (columns, clauses): (Vec<Call>, Vec<Restriction>) = equalities.unzip();
         let length = |call: &Call| match call.right.shape() {
-            Shape::Constant(_) => rel.planner.array_length(call.right),
-            _ => call
-                .right
-                .array_elements()
-                .map_or(UNKNOWN_JOIN_KEYS, |elements| elements.len() as f64),
+            Shape::Constant(array) => Some(array.map_or(0, Value::array_length)),
+            _ => call.right.array_elements().map(|elements| elements.len()),
         };
-        let count = columns.iter().map(length).min_by(f64::total_cmp)?;
+        let count = columns.iter().filter_map(length).min().map(|count| count as f64);
         let clause =
             clauses.into_iter().sorted_by_key(|clause| clause.security_level()).next_back()?;
         Some(JoinedKeys { columns, count, clause })

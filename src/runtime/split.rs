@@ -20,8 +20,9 @@ pub enum Role {
     List,
     /// All that this conjunct of this table, an OR, says. A partition probes for its slices instead.
     Batch(Restriction, Rel),
-    /// Keys that the table is joined to by this clause. A partition may probe for its slices.
-    Join(Restriction),
+    /// Keys that the table is joined to by this clause. A partition may probe for its slices. There
+    /// may well be `leeway` times as many as expected.
+    Join { clause: Restriction, leeway: f64 },
 }
 
 /// Hands out the numbers of the `$n` parameters that a statement does not use.
@@ -253,7 +254,7 @@ impl Branch {
         });
         let places = places.collect_vec();
         // The server prunes by a list of parameters as it stands, with a step for each.
-        let is_listed = !matches!(self.role, Role::Join(_))
+        let is_listed = !matches!(self.role, Role::Join { .. })
             && split.columns[0].right.array_elements().is_some();
         let wanted = split.timing == Timing::Startup
             && split.is_complete

@@ -119,6 +119,11 @@ impl Shards {
         self.numbers.get(&key).copied()
     }
 
+    /// How many of them the planner considers.
+    pub fn live(&self) -> usize {
+        self.numbers.len()
+    }
+
     /// Whether anything at all is known about the shards' rows.
     pub fn have_bounds(&self) -> bool {
         !self.kinds.is_empty()
