@@ -1,5 +1,6 @@
 //! The parts of a parent's filter, and of its joins, whose keys are split at run time.
 
+use hashbrown::HashSet;
 use itertools::Itertools;
 
 use super::cache::Cache;
@@ -85,7 +86,7 @@ pub fn find_joined(shards: &mut Shards, first_child: Rel, cache: &mut Cache) -> 
         source::joined_keys(rel).filter(|keys| keys.is_worth_splitting(partitions, first_child));
     keys.filter(|keys| Branch::is_possible(rel, &keys.columns))
         .filter_map(|keys| {
-            let reach = reach_of_constants(&keys.columns, Router::new(shards, cache));
+            let reach = reach_of_constants(&keys.columns, shards, cache);
             let (role, count) = (keys.role(), keys.count());
             let mut branch = Branch::start(rel, role, Timing::Startup, keys.columns, count)?;
             if let Some(Reach::Only(shards)) = &reach {
@@ -96,7 +97,8 @@ pub fn find_joined(shards: &mut Shards, first_child: Rel, cache: &mut Cache) -> 
         .collect()
 }
 
-fn reach_of_constants(columns: &[Call], mut router: Router) -> Option<Reach> {
+/// The shards that have keys, if the arrays are constants and some shard has none.
+fn reach_of_constants(columns: &[Call], shards: &mut Shards, cache: &mut Cache) -> Option<Reach> {
     let elements = |call: &Call| match call.right.shape() {
         Shape::Constant(array) => {
             Some(array.iter().flat_map(|array| array.elements()).collect_vec())
@@ -104,7 +106,8 @@ fn reach_of_constants(columns: &[Call], mut router: Router) -> Option<Reach> {
         _ => None,
     };
     let values: Vec<_> = columns.iter().map(elements).collect::<Option<_>>()?;
-    let mut reached = Vec::new();
+    let (all, mut router) = (shards.count(), Router::new(shards, cache));
+    let mut reached = HashSet::new();
     for key in 0..values.iter().map(Vec::len).min()? {
         let terms = columns
             .iter()
@@ -113,6 +116,7 @@ fn reach_of_constants(columns: &[Call], mut router: Router) -> Option<Reach> {
         if terms.clone().all(|term| term.is_some()) {
             let Reach::Only(shards) = router.reach(terms.flatten()) else { return None };
             reached.extend(shards);
+            (reached.len() < all).then_some(())?;
         }
     }
     Some(reached.into_iter().collect())

@@ -119,6 +119,10 @@ impl Shards {
         self.numbers.get(&key).copied()
     }
 
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     /// How many of them the planner considers.
     pub fn live(&self) -> usize {
         self.numbers.len()
