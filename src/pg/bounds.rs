@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::catalog::{self, BtreeFamily, Test};
 use super::list::{members, slice};
-use super::{Expr, List, Rel, Restriction, Table, Value, compat};
+use super::{Expr, List, Rel, Restriction, Table, Value, compat, memory};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
@@ -244,13 +244,14 @@ impl Rel {
         members(self.fields().live_parts)
     }
 
-    /// The partitions that the server's pruning keeps for the AND of `terms` alone.
-    pub fn prune_by(self, terms: impl Iterator<Item = Expr>) -> impl Iterator<Item = u32> {
+    /// The partitions that the server's pruning keeps for the AND of `terms` alone, in ascending
+    /// order. Nodes that the iterator builds are freed.
+    pub fn prune_by(self, terms: impl Iterator<Item = Expr>) -> Vec<u32> {
         self.prune_copy(terms, null_mut())
     }
 
-    /// The partitions that the server will keep if this table's filter is the AND of `terms`.
-    pub fn would_keep(self, terms: impl Iterator<Item = Expr>) -> impl Iterator<Item = u32> {
+    /// Those that it will keep if this table's filter is the AND of `terms`.
+    pub fn would_keep(self, terms: impl Iterator<Item = Expr>) -> Vec<u32> {
         self.prune_copy(terms, self.fields().partition_qual)
     }
 
@@ -258,12 +259,16 @@ impl Rel {
         self,
         terms: impl Iterator<Item = Expr>,
         own_bound: *mut pg_sys::List,
-    ) -> impl Iterator<Item = u32> {
+    ) -> Vec<u32> {
         assert!(!self.fields().part_scheme.is_null());
-        let mut copy = *self.fields();
-        copy.baserestrictinfo = List::from_iter(terms.map(Restriction::bare)).0;
-        copy.partition_qual = own_bound;
-        // SAFETY: the function only reads the rel, so a shallow copy serves.
-        members(unsafe { pg_sys::prune_append_rel_partitions(&mut copy) })
+        // SAFETY: the function only reads the rel, so a shallow copy serves, and only numbers leave.
+        unsafe {
+            memory::with_scratch(|| {
+                let mut copy = *self.fields();
+                copy.baserestrictinfo = List::from_iter(terms.map(Restriction::bare)).0;
+                copy.partition_qual = own_bound;
+                members(pg_sys::prune_append_rel_partitions(&mut copy)).collect()
+            })
+        }
     }
 }

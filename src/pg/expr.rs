@@ -6,13 +6,15 @@ use std::hash::{Hash, Hasher};
 use pgrx::pg_sys::{self, AttrNumber, NodeTag, Oid};
 use smallvec::SmallVec;
 
-use super::{List, Value};
+use super::{List, Value, memory};
 
 view!(
     /// An expression. `==` compares identity; [`Expr::equals`] compares structure.
     Expr,
     pg_sys::Node
 );
+
+pub type Nodes = SmallVec<[Expr; 4]>;
 
 /// A binary operator with its operands.
 #[derive(Clone, Copy)]
@@ -180,7 +182,7 @@ impl Expr {
 
     /// The expressions directly below this one. A subquery's body is not among them.
     #[inline]
-    pub fn children(self) -> SmallVec<[Expr; 4]> {
+    pub fn children(self) -> Nodes {
         match self.shape() {
             Shape::And(children) | Shape::Or(children) => children.iter().collect(),
             Shape::Operator(call) | Shape::Any(call) | Shape::All(call) => {
@@ -191,11 +193,12 @@ impl Expr {
         }
     }
 
-    fn walk_one_level(self) -> SmallVec<[Expr; 4]> {
+    /// The nodes directly below this one, which may also be a query or any part of one.
+    pub(super) fn walk_one_level(self) -> Nodes {
         unsafe extern "C-unwind" fn collect(node: *mut pg_sys::Node, found: *mut c_void) -> bool {
             // SAFETY: the server passes a node, a list of nodes or null, and the vector below.
             unsafe {
-                let found = &mut *found.cast::<SmallVec<[Expr; 4]>>();
+                let found = &mut *found.cast::<Nodes>();
                 match node.as_ref().map(|node| node.type_) {
                     Some(NodeTag::T_List) => found.extend(
                         List::<Expr>::new(node.cast()).iter().filter(|node| !node.0.is_null()),
@@ -206,9 +209,17 @@ impl Expr {
             }
             false
         }
-        let mut found = SmallVec::new();
-        // SAFETY: the node is an expression, and `collect` calls nothing that can raise.
-        unsafe { pg_sys::expression_tree_walker(self.0, Some(collect), (&raw mut found).cast()) };
+        let mut found = Nodes::new();
+        let context = (&raw mut found).cast();
+        // SAFETY: each walker gets its kind of node, and `collect` calls nothing that can raise.
+        unsafe {
+            match self.fields().type_ {
+                NodeTag::T_Query => {
+                    pg_sys::query_tree_walker(self.0.cast(), Some(collect), context, 0)
+                }
+                _ => pg_sys::expression_tree_walker(self.0, Some(collect), context),
+            };
+        }
         found
     }
 
@@ -293,12 +304,12 @@ impl Expr {
 
     /// Whether the server can prove that the constraints are violated wherever the terms hold.
     pub fn refute(constraints: &[Expr], terms: List<Expr>) -> bool {
-        let constraints: List<Expr> = constraints.iter().copied().collect();
         // SAFETY: both are lists of expressions. A CHECK passes on NULL, so the proof is strong.
         unsafe {
-            let refuted = pg_sys::predicate_refuted_by(constraints.0, terms.0, false);
-            pg_sys::list_free(constraints.0);
-            refuted
+            memory::with_scratch(|| {
+                let constraints: List<Expr> = constraints.iter().copied().collect();
+                pg_sys::predicate_refuted_by(constraints.0, terms.0, false)
+            })
         }
     }
 }

@@ -73,3 +73,14 @@ pub(super) unsafe fn in_context<R>(context: pg_sys::MemoryContext, work: impl Fn
         result
     }
 }
+
+/// Runs `work`, and frees the nodes that it builds. It must neither return nor store one.
+pub(super) unsafe fn with_scratch<R>(work: impl FnOnce() -> R) -> R {
+    let scratch = new_context(c"pg_orprune scratch");
+    // SAFETY: nothing refers to the context afterwards. On an error its parent frees it.
+    unsafe {
+        let result = in_context(scratch, work);
+        pg_sys::MemoryContextDelete(scratch);
+        result
+    }
+}

@@ -8,14 +8,13 @@
 //!   which exist before the executor starts any scan.
 //! * [`Timing::Execution`]: it is an InitPlan, whose results are executor parameters.
 
-use std::ffi::c_void;
-
 use pgrx::pg_sys::{self, AsPgCStr, NodeTag, Oid, ffi::pg_guard_ffi_boundary};
 
+use super::expr::Nodes;
 use super::memory::palloc;
 use super::private::{self, Methods};
 use super::rel::{Link, SubPlan};
-use super::{Expr, List, Planner, Shape, catalog, check_stack_depth, split_scan, unbound};
+use super::{Expr, List, Planner, Shape, catalog, split_scan, unbound};
 use crate::runtime::Recipe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -149,42 +148,28 @@ impl Planner {
     /// Planning takes the statement apart. Each piece is in the query of a level that is being
     /// planned, in that of a finished subplan, or among the outputs of a flattened UNION ALL.
     pub fn last_parameter(self) -> i32 {
-        unsafe extern "C-unwind" fn visit(node: *mut pg_sys::Node, last: *mut c_void) -> bool {
-            if node.is_null() {
-                return false;
-            }
-            // SAFETY: the server's walkers pass nodes, and `last` is the integer below.
-            super::guard::guard(|| unsafe {
-                check_stack_depth();
-                let found = match Expr(node).shape() {
-                    Shape::Parameter(id) => id,
-                    _ if (*node).type_ == NodeTag::T_CurrentOfExpr => {
-                        (*node.cast::<pg_sys::CurrentOfExpr>()).cursor_param
-                    }
-                    _ => 0,
-                };
-                *last.cast::<i32>() = found.max(*last.cast::<i32>());
-                match (*node).type_ {
-                    NodeTag::T_Query => {
-                        pg_sys::query_tree_walker(node.cast(), Some(visit), last, 0)
-                    }
-                    _ => pg_sys::expression_tree_walker(node, Some(visit), last),
-                }
-            })
-        }
         let run = self.run();
+        let mut pending = Nodes::new();
+        for level in self.and_enclosing().chain(run.finished_subplans()) {
+            pending.push(Expr(level.fields().parse.cast()));
+            for link in List::<Link>::new(level.fields().append_rel_list).iter() {
+                pending.extend(
+                    List::<Expr>::new(link.fields().translated_vars)
+                        .iter()
+                        .filter(|output| !output.0.is_null()),
+                );
+            }
+        }
         // SAFETY: the list is null or live.
         let mut last =
             unsafe { run.fields().boundParams.as_ref() }.map_or(0, |values| values.numParams);
-        for level in self.and_enclosing().chain(run.finished_subplans()) {
-            let outputs = List::<Link>::new(level.fields().append_rel_list).iter();
-            for node in outputs
-                .map(|link| link.fields().translated_vars.cast())
-                .chain([level.fields().parse.cast()])
-            {
-                // SAFETY: a query or a list of expressions.
-                unsafe { pg_guard_ffi_boundary(|| visit(node, (&raw mut last).cast())) };
-            }
+        while let Some(node) = pending.pop() {
+            let cursor = node.downcast::<pg_sys::CurrentOfExpr>(NodeTag::T_CurrentOfExpr);
+            last = last.max(match node.shape() {
+                Shape::Parameter(id) => id,
+                _ => cursor.map_or(0, |cursor| cursor.cursor_param),
+            });
+            pending.extend(node.walk_one_level());
         }
         last
     }

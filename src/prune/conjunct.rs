@@ -59,6 +59,9 @@ pub fn objection(hazard: Hazard, filter: Hazard, planner: Planner) -> Option<Rea
     if filter.volatile || (hazard.has_lazy_subquery && planner.run().subqueries_have_effects()) {
         return Some(Reason::Volatile);
     }
+    if hazard.too_deep {
+        return Some(Reason::TooDeep);
+    }
     hazard.raises_early.then_some(Reason::MayRaise)
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::cache::Cache;
 use super::conjunct::{Conjunct, Origin};
 use super::route::Router;
-use crate::pg::{self, Call, Expr, Rel, Restriction, Shape, Timing, check_stack_depth};
+use crate::pg::{self, Call, Expr, Rel, Restriction, Shape, Timing};
 use crate::probe::batch;
 use crate::runtime::source::{self, LEAST_PARAMETERS};
 use crate::runtime::{Branch, Parameters, Role, Share};
@@ -29,10 +29,9 @@ pub fn find(
     may_start: bool,
 ) -> Vec<Deferred> {
     let own = || {
-        conjuncts
-            .iter()
-            .enumerate()
-            .filter(|(_, conjunct)| conjunct.origin == Origin::Filter && conjunct.hazard.varies)
+        conjuncts.iter().enumerate().filter(|(_, conjunct)| {
+            conjunct.origin == Origin::Filter && conjunct.hazard.varies && !conjunct.hazard.too_deep
+        })
     };
     let lists = own().flat_map(|(at, conjunct)| {
         source::lists_in(conjunct.source.clause()).into_iter().map(move |list| (at, list))
@@ -156,7 +155,6 @@ impl Deferred {
 /// `clause` with another expression in the place of a node under its ANDs and ORs.
 pub fn replace(clause: Expr, node: Expr, by: Expr) -> Expr {
     let parts = |parts: pg::List<Expr>| {
-        check_stack_depth();
         let replaced = parts.iter().map(|part| replace(part, node, by)).collect_vec();
         (!parts.iter().eq(replaced.iter().copied())).then_some(replaced)
     };

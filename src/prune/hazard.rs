@@ -2,7 +2,11 @@
 
 use std::ops::BitOr;
 
-use crate::pg::{Expr, Planner, Shape, catalog, check_for_interrupts, check_stack_depth};
+use crate::pg::{Expr, Planner, Shape, catalog, check_for_interrupts};
+
+/// We walk no deeper into a clause than this, and so never run out of stack where the server would
+/// not. The planner has flattened every AND in an AND, and every OR in an OR.
+const MOST_LEVELS: u32 = 100;
 
 #[derive(Clone, Copy, Default)]
 pub struct Hazard {
@@ -15,11 +19,15 @@ pub struct Hazard {
     pub volatile: bool,
     /// It has the result of a subquery that is run once, if it is needed at all.
     pub has_lazy_subquery: bool,
+    /// It has a subquery that is run for each row.
+    has_row_subquery: bool,
     /// It has a parameter or a subquery.
     pub deferred: bool,
     /// It may give another answer for the same row in another execution.
     pub varies: bool,
     pub has_columns: bool,
+    /// It is nested too deeply to look at, and nothing may recurse into it.
+    pub too_deep: bool,
 }
 
 impl BitOr for Hazard {
@@ -31,6 +39,8 @@ impl BitOr for Hazard {
             raises_early: self.raises_early | other.raises_early,
             volatile: self.volatile | other.volatile,
             has_lazy_subquery: self.has_lazy_subquery | other.has_lazy_subquery,
+            has_row_subquery: self.has_row_subquery | other.has_row_subquery,
+            too_deep: self.too_deep | other.too_deep,
             deferred: self.deferred | other.deferred,
             varies: self.varies | other.varies,
             has_columns: self.has_columns | other.has_columns,
@@ -39,18 +49,25 @@ impl BitOr for Hazard {
 }
 
 impl Hazard {
-    #[inline]
     pub fn of(expr: Expr, planner: Planner) -> Hazard {
+        let found = Hazard::below(expr, planner, MOST_LEVELS);
+        // The server's test for volatile functions does not look into a planned subquery.
+        let hidden = found.has_row_subquery && planner.run().subqueries_have_effects();
+        Hazard { volatile: found.volatile || hidden, ..found }
+    }
+
+    #[inline]
+    fn below(expr: Expr, planner: Planner, levels: u32) -> Hazard {
         let none = Hazard::default();
         match expr.shape() {
             Shape::Constant(_) => none,
             Shape::Column { .. } => Hazard { has_columns: true, ..none },
             Shape::Parameter(_) => Hazard { deferred: true, varies: true, ..none },
-            shape => Hazard::of_node(expr, shape, planner),
+            shape => Hazard::of_node(expr, shape, planner, levels),
         }
     }
 
-    fn of_node(expr: Expr, shape: Shape, planner: Planner) -> Hazard {
+    fn of_node(expr: Expr, shape: Shape, planner: Planner, levels: u32) -> Hazard {
         let none = Hazard::default();
         let deferred = Hazard { deferred: true, varies: true, ..none };
         let called = |raises| Hazard {
@@ -59,47 +76,46 @@ impl Hazard {
             varies: expr.is_mutable(),
             ..none
         };
+        let Some(levels) = levels.checked_sub(1) else {
+            let unknown =
+                Hazard { too_deep: true, has_row_subquery: true, has_columns: true, ..deferred };
+            return unknown | called(true);
+        };
+        let with_operands = |own: Hazard, operands: &[Expr]| {
+            let (mut all, mut early_operand) = (own, false);
+            for &operand in operands {
+                let operand = Hazard::below(operand, planner, levels);
+                early_operand |= operand.raises && operand.deferred && !operand.has_columns;
+                all = all | operand;
+            }
+            Hazard { raises_early: all.raises_early || (early_operand && all.has_columns), ..all }
+        };
         let own = match shape {
             Shape::And(parts) | Shape::Or(parts) => {
-                check_stack_depth();
                 check_for_interrupts();
-                return parts.iter().fold(none, |all, part| all | Hazard::of(part, planner));
+                return parts
+                    .iter()
+                    .fold(none, |all, part| all | Hazard::below(part, planner, levels));
             }
             Shape::Operator(call) | Shape::Any(call) | Shape::All(call) => {
                 let facts = catalog::operator(call.operator);
-                Hazard {
+                let own = Hazard {
                     raises: !facts.cannot_raise,
                     volatile: facts.volatile,
                     varies: !facts.immutable,
                     ..none
-                }
+                };
+                return with_operands(own, &[call.left, call.right]);
             }
             Shape::ExecutorParameter(id) => {
                 let lazy = planner.is_subquery_result(id);
                 Hazard { raises: lazy, has_lazy_subquery: lazy, ..deferred }
             }
-            Shape::Subquery => Hazard {
-                raises: true,
-                volatile: planner.run().subqueries_have_effects(),
-                ..deferred
-            },
+            Shape::Subquery => Hazard { raises: true, has_row_subquery: true, ..deferred },
             Shape::Function(function) => called(!catalog::is_leakproof(function)),
             Shape::Inert => none,
             _ => called(true),
         };
-
-        let (mut all, mut early_operand) = (own, false);
-        for operand in expr.children() {
-            if !matches!(
-                operand.shape(),
-                Shape::Constant(_) | Shape::Column { .. } | Shape::Parameter(_)
-            ) {
-                check_stack_depth();
-            }
-            let operand = Hazard::of(operand, planner);
-            early_operand |= operand.raises && operand.deferred && !operand.has_columns;
-            all = all | operand;
-        }
-        Hazard { raises_early: all.raises_early || (early_operand && all.has_columns), ..all }
+        with_operands(own, &expr.children())
     }
 }

@@ -16,7 +16,7 @@ use itertools::Itertools;
 
 use super::hazard::Hazard;
 use crate::pg::catalog::{self, BtreeFamily};
-use crate::pg::{Call, Expr, Rel, Restriction, Shape, check_for_interrupts, check_stack_depth};
+use crate::pg::{Call, Expr, Rel, Restriction, Shape, check_for_interrupts};
 use crate::runtime::source::join_equality;
 use crate::shards::{Comparison, Shards, is_comparison};
 
@@ -59,7 +59,6 @@ impl Derivation<'_> {
         let rel = self.shards.rel();
         match clause.shape() {
             Shape::And(terms) => {
-                check_stack_depth();
                 let terms = terms.iter().filter_map(|term| self.weaken(term)).flat_map(Expr::terms).collect_vec();
                 (!terms.is_empty()).then(|| Expr::and(terms))
             }

@@ -239,7 +239,7 @@ impl Parent {
             self.rel.set_join_filter(clauses);
         }
         self.work.decide(self.rel);
-        if !self.changes_anything() {
+        if self.shards.is_none() && !self.changes_anything() {
             return;
         }
         // The server would walk every constant arm again, for each table, to find nothing new. And
@@ -247,7 +247,9 @@ impl Parent {
         let is_useful = |conjunct: &Conjunct| match conjunct.origin {
             _ if self.rewritten == Some(true) => false,
             Origin::Implied(_) => false,
-            Origin::Filter | Origin::Superseded => conjunct.hazard.varies || conjunct.arms.is_err(),
+            Origin::Filter | Origin::Superseded => {
+                conjunct.hazard.varies || !has_arms(conjunct.source.clause())
+            }
         };
         let mut pruning = self
             .conjuncts

@@ -7,8 +7,11 @@
 use itertools::Itertools;
 
 use super::cache::{Cache, TableId};
-use crate::pg::{Call, Expr, Shape, Value, check_for_interrupts, check_stack_depth};
+use crate::pg::{Call, Expr, Shape, Value, check_for_interrupts};
 use crate::shards::{Comparison, Reach, Reason, ShardId, Shards, Term};
+
+/// Every arm is looked up together with its context, which must therefore stay short.
+const MOST_CONTEXT: usize = 32;
 
 /// A clause whose arms know their shards.
 pub struct Routed {
@@ -102,7 +105,8 @@ impl<'a> Router<'a> {
     fn extend_context(&mut self, terms: impl Iterator<Item = Expr>) {
         if self.use_context {
             let on_key = terms.filter(|&term| !has_arms(term) && self.shards.concern(term));
-            self.context.extend(on_key.map(Term::of));
+            let room = MOST_CONTEXT.saturating_sub(self.context.len());
+            self.context.extend(on_key.take(room).map(Term::of));
         }
     }
 
@@ -152,7 +156,6 @@ impl<'a> Router<'a> {
     }
 
     fn route_or(&mut self, clause: Expr) -> Routed {
-        check_stack_depth();
         let arms = clause.children();
         self.cache.expect(arms.len());
         let mut directory = Directory::default();
@@ -246,7 +249,6 @@ impl Routed {
                 })
             }
             Parts::Or(or) => {
-                check_stack_depth();
                 check_for_interrupts();
                 let (arms, directory) = &**or;
                 let kept =

@@ -19,7 +19,7 @@ pub fn veil(child: Rel, clauses: &mut [Restriction]) -> bool {
     }
     let filter: Vec<Expr> =
         clauses.iter().flat_map(|clause| child.inherit_conjuncts(clause.clause())).collect();
-    let kept: Vec<_> = child.would_keep(filter.iter().copied()).collect();
+    let kept = child.would_keep(filter.iter().copied());
     dropped.retain(|shard| kept.binary_search(shard).is_err());
     if dropped.is_empty() {
         return false;

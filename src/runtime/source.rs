@@ -3,9 +3,7 @@
 use itertools::Itertools;
 
 use super::Role;
-use crate::pg::{
-    Call, Expr, Prices, Rel, Restriction, Shape, Timing, Value, catalog, check_stack_depth,
-};
+use crate::pg::{Call, Expr, Prices, Rel, Restriction, Shape, Timing, Value, catalog};
 use crate::probe::batch;
 use crate::prune::Hazard;
 use crate::shards::{commuted, is_comparison};
@@ -30,7 +28,6 @@ pub fn lists_in(clause: Expr) -> Vec<(Expr, Call)> {
     fn collect(clause: Expr, found: &mut Vec<(Expr, Call)>) {
         match clause.shape() {
             Shape::And(parts) | Shape::Or(parts) => {
-                check_stack_depth();
                 parts.iter().for_each(|part| collect(part, found));
             }
             Shape::Any(call)

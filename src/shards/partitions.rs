@@ -90,8 +90,7 @@ impl Partitions {
         if self.keys.iter().any(|key| key.may_hash_wrongly()) {
             return Reach::All(Reason::OperatorMismatch);
         }
-        let mut kept: Vec<_> =
-            self.rel.prune_by(on_key.iter().map(|term| term.to_expr())).collect();
+        let mut kept = self.rel.prune_by(on_key.iter().map(|term| term.to_expr()));
         let doubtful = self.bounds.range_default().filter(|default| !kept.contains(default));
         kept.extend(doubtful.filter(|_| !self.misses_range_default(&on_key)));
         if kept.len() < self.bounds.tables().len() {

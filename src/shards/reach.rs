@@ -30,6 +30,8 @@ pub enum Reason {
     SpansAllShards,
     /// Nothing enforces the bounds of the foreign shards.
     ForeignBoundsUntrusted,
+    /// The clause is nested more than a hundred levels deep.
+    TooDeep,
     /// With fewer arms, the server might evaluate something that raises ahead of its guard.
     MayRaise,
     /// The filter calls a volatile function, and must go on calling it as often.
