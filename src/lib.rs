@@ -34,10 +34,15 @@ impl pg::Hooks for Extension {
         settings::define();
     }
 
-    fn plan(planner: impl FnOnce() -> pg::Plan) -> pg::Plan {
-        let _scope = prune::JobScope::open();
+    fn plan(source: pg::Source, planner: impl FnOnce() -> pg::Plan) -> pg::Plan {
+        let is_reported = report::is_wanted();
+        let jobs = prune::JobScope::open(is_reported);
         let _joins = join_order::Scope::open();
-        planner()
+        let plan = planner();
+        if is_reported {
+            report::publish(source, jobs.account());
+        }
+        plan
     }
 
     fn join(planner: pg::Planner, members: impl Iterator<Item = pg::Rel>) -> Option<pg::Rel> {

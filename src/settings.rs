@@ -1,6 +1,6 @@
 //! The settings. Changing one that affects plans also discards the connection's cached plans.
 
-use crate::pg::guc::{self, Limit, Override, Switch};
+use crate::pg::guc::{self, Choice, Limit, Override, Switch};
 
 static ARM_PRUNING: Switch = Switch::new(
     c"orprune.enable_or_clause_arm_pruning",
@@ -48,6 +48,19 @@ static JOIN_REORDER_BUDGET: Limit = Limit::new(
     1..=i32::MAX,
 );
 
+static FEEDBACK: Choice = Choice::new(
+    c"orprune.feedback",
+    c"Sends an account of each statement planned to the client or to the server log.",
+    &[c"off", c"notice", c"log"],
+);
+
+#[derive(PartialEq, Eq)]
+pub enum Feedback {
+    Off,
+    Notice,
+    Log,
+}
+
 static SWITCHES: [&Switch; 4] = [&ARM_PRUNING, &JOIN_REORDER, &KEY_PROBE, &TRUST_FOREIGN_BOUNDS];
 static LIMITS: [&Limit; 2] = [&JOIN_REORDER_BUDGET, &JOIN_REORDER_MAX_JOINS];
 
@@ -55,6 +68,7 @@ pub fn define() {
     SWITCHES.iter().for_each(|switch| switch.define());
     LIMITS.iter().for_each(|limit| limit.define());
     ARM_PRUNING_NOW.define();
+    FEEDBACK.define();
     guc::reserve_prefix(c"orprune");
 }
 
@@ -82,10 +96,19 @@ pub fn join_reorder_budget() -> usize {
     JOIN_REORDER_BUDGET.get() as usize
 }
 
+pub fn feedback() -> Feedback {
+    match FEEDBACK.get() {
+        0 => Feedback::Off,
+        1 => Feedback::Notice,
+        _ => Feedback::Log,
+    }
+}
+
 /// Every setting, with its value as SHOW prints it.
 pub fn in_force() -> impl Iterator<Item = (String, String)> {
     std::iter::once(ARM_PRUNING_NOW.name())
         .chain(SWITCHES.iter().map(|switch| switch.name()))
         .chain(LIMITS.iter().map(|limit| limit.name()))
+        .chain([FEEDBACK.name()])
         .map(|name| (name.to_string_lossy().into_owned(), guc::show(name)))
 }

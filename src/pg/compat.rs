@@ -158,3 +158,14 @@ pub fn explains_without_values(_flags: i32) -> bool {
     #[cfg(not(feature = "pg15"))]
     return _flags & pg_sys::EXEC_FLAG_EXPLAIN_GENERIC as i32 != 0;
 }
+
+/// Raises unless the user has the privileges on tables that a plan needs.
+pub fn check_permissions(plan: &pg_sys::PlannedStmt) {
+    // SAFETY: the lists are those of a finished plan.
+    unsafe {
+        #[cfg(feature = "pg15")]
+        pg_sys::ExecCheckRTPerms(plan.rtable, true);
+        #[cfg(not(feature = "pg15"))]
+        pg_sys::ExecCheckPermissions(plan.rtable, plan.permInfos, true);
+    }
+}

@@ -140,6 +140,55 @@ unsafe extern "C-unwind" fn assign_limit<const NUMBER: usize>(value: c_int, _ext
     }
 }
 
+/// A setting with a few named values, of which the first is the default. It changes no plan.
+pub struct Choice {
+    name: &'static CStr,
+    description: &'static CStr,
+    options: &'static [&'static CStr],
+    value: AtomicI32,
+}
+
+impl Choice {
+    pub const fn new(
+        name: &'static CStr,
+        description: &'static CStr,
+        options: &'static [&'static CStr],
+    ) -> Self {
+        Self { name, description, options, value: AtomicI32::new(0) }
+    }
+
+    pub fn name(&self) -> &'static CStr {
+        self.name
+    }
+
+    /// The position of its value among the options.
+    pub fn get(&self) -> i32 {
+        self.value.load(Relaxed)
+    }
+
+    pub fn define(&'static self) {
+        let entry = |name, val| pg_sys::config_enum_entry { name, val, hidden: false };
+        let options = self.options.iter().zip(0..).map(|(name, at)| entry(name.as_ptr(), at));
+        let options = options.chain([entry(null(), 0)]).collect::<Vec<_>>().leak();
+        // SAFETY: the strings, the options and the storage last as long as the process.
+        unsafe {
+            pg_sys::DefineCustomEnumVariable(
+                self.name.as_ptr(),
+                self.description.as_ptr(),
+                null(),
+                self.value.as_ptr(),
+                0,
+                options.as_ptr(),
+                GucContext::PGC_USERSET,
+                0,
+                None,
+                None,
+                None,
+            );
+        }
+    }
+}
+
 /// For an assign hook to call when a setting that changes plans gets a new value.
 fn discard_plans() {
     // SAFETY: only marks cached plans as stale, which the server allows at any moment.

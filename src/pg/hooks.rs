@@ -7,8 +7,8 @@ use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
 
 use super::guard::guard;
 use super::{
-    List, PartitionJoin, Planner, Rel, catalog, handover, probe_plan, split_plan, split_scan,
-    unbound,
+    List, PartitionJoin, Planner, Rel, Source, catalog, handover, probe_plan, split_plan,
+    split_scan, unbound,
 };
 use crate::Extension;
 
@@ -23,7 +23,7 @@ pub trait Hooks {
     fn load();
 
     /// A statement is to be planned, which `planner` does.
-    fn plan(planner: impl FnOnce() -> Plan) -> Plan;
+    fn plan(source: Source, planner: impl FnOnce() -> Plan) -> Plan;
 
     /// Some relations are to be joined. `None` leaves that to the stock search.
     fn join(planner: super::Planner, members: impl Iterator<Item = Rel>) -> Option<Rel>;
@@ -56,6 +56,8 @@ extern "C-unwind" fn _PG_init() {
         catalog::watch_for_changes();
         probe_plan::register();
         split_plan::register();
+        #[cfg(feature = "pg18")]
+        super::explain_option::register();
         // SAFETY: the server calls this once, before any of the hooks can fire.
         PREVIOUS.get_or_init(|| unsafe {
             Previous {
@@ -84,7 +86,7 @@ unsafe extern "C-unwind" fn planner(
             None => pg_sys::standard_planner(query, text, options, parameters),
         })
     };
-    guard(|| Extension::plan(chain)).0
+    guard(|| Extension::plan(Source(text), chain)).0
 }
 
 unsafe extern "C-unwind" fn relation_info(

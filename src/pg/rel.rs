@@ -91,6 +91,17 @@ impl Planner {
         Expr(self.fields().processed_tlist.cast()).cost(self)
     }
 
+    /// Whether this is the planner's copy of a level, made to try an index for `min` or `max`.
+    pub fn is_min_max_trial(self) -> bool {
+        // SAFETY: a level has its query, whose targets have a name or null.
+        let has_its_name = || unsafe {
+            let first = List::<Expr>::new((*self.fields().parse).targetList).iter().next();
+            let name = first.and_then(|it| (*it.0.cast::<pg_sys::TargetEntry>()).resname.as_ref());
+            name.is_some_and(|name| std::ffi::CStr::from_ptr(name) == c"agg_target")
+        };
+        !self.fields().parent_root.is_null() && has_its_name()
+    }
+
     /// The planner's guess at the number of elements in an array.
     pub fn array_length(self, array: Expr) -> f64 {
         // SAFETY: evaluates stable functions, as the planner does for any estimate of this array.

@@ -14,6 +14,10 @@ unsafe extern "C-unwind" {
     pub fn CopyErrorData() -> *mut ErrorData;
     pub fn FreeErrorData(error: *mut ErrorData);
     pub fn ThrowErrorData(error: *mut ErrorData);
+    pub fn geterrposition() -> c_int;
+    pub fn errposition(position: c_int) -> c_int;
+    pub fn internalerrposition(position: c_int) -> c_int;
+    pub fn internalerrquery(text: *const std::ffi::c_char) -> c_int;
 
     pub fn ExecScan(
         node: *mut pg_sys::ScanState,

@@ -21,6 +21,13 @@ pub struct Usage {
     pub misses: u64,
 }
 
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Usage) {
+        self.hits += other.hits;
+        self.misses += other.misses;
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct TableId(u32);
 

@@ -8,7 +8,6 @@ use super::{deferred, veil};
 use crate::pg::{self, Call, Expr, Rel, Restriction, Shape};
 use crate::probe::{self, Keys, batch};
 use crate::runtime::{Parameters, Role, Share};
-use crate::settings;
 use crate::shards::ShardId;
 
 /// Fewer arms than this are left as they were written.
@@ -20,7 +19,6 @@ type Clauses = Vec<Option<Expr>>;
 impl Parent {
     /// Gives the child that is being added its filter. `None` if that is the stock one.
     pub fn hand_over(&mut self, child: Rel, parameters: &mut Parameters) -> Option<Child> {
-        self.tally.shards += 1;
         if !self.changes_anything() {
             return None;
         }
@@ -31,7 +29,6 @@ impl Parent {
             dilution: self.dilution,
             ..Child::default()
         };
-        self.tally.has_untrusted_child |= subtree.has_foreign && !settings::trust_foreign_bounds();
         let mut clauses = self.trim(shard, &mut record);
         if !self.has_keys() {
             record.keys = self.inherited_keys;
@@ -82,8 +79,6 @@ impl Parent {
                 (_, None) => (conjunct.source.clause(), all),
             };
             record.keys = record.keys.max(kept as f64);
-            self.tally.arms_before += all;
-            self.tally.arms_after += kept;
             Some(clause)
         });
         clauses.collect()
@@ -138,7 +133,6 @@ impl Parent {
                 }
                 _ => {}
             }
-            self.tally.has_shares = true;
             record.keys = record.keys.max(share.count);
             record.shares.push(share);
         }

@@ -6,14 +6,16 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 use hashbrown::HashMap;
 
-use super::cache::Cache;
+use super::cache::{Cache, Usage};
 use super::child::Child;
 use super::conjunct;
 use super::hazard::Hazard;
-use super::outcome::Decision;
+use super::observer::{Observer, Scan};
 use super::parent::Parent;
 use crate::pg::{Expr, Forget, PartitionJoin, Rel, Run, Shape};
 use crate::runtime::Parameters;
@@ -25,7 +27,18 @@ pub struct Job {
     parents: HashMap<Rel, Parent>,
     children: HashMap<Rel, Child>,
     parameters: Parameters,
+    observer: Option<Box<Observer>>,
 }
+
+/// What the jobs of one statement did.
+#[derive(Default)]
+pub struct Account {
+    pub scans: Vec<Scan>,
+    pub cache: Usage,
+}
+
+/// Somebody wants an account of the statement that is being planned.
+static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static JOBS: RefCell<Vec<(Run, Rc<RefCell<Job>>)>> = const { RefCell::new(Vec::new()) });
 
@@ -36,12 +49,41 @@ impl Job {
 
     pub(super) fn start(run: Run) -> Rc<RefCell<Job>> {
         run.when_freed::<Job>();
-        let job = Rc::<RefCell<Job>>::default();
+        let observer = Job::is_observed().then(Box::default);
+        let job = Rc::new(RefCell::new(Job { observer, ..Job::default() }));
         JOBS.with_borrow_mut(|jobs| jobs.push((run, job.clone())));
         job
     }
 
+    /// An observed run has a job even if there is nothing to prune, to tell why.
+    pub(super) fn is_observed() -> bool {
+        IS_OBSERVED.load(Relaxed)
+    }
+
+    /// Does some work for `rel`, and has the observer, if any, note its filter first and the time.
+    #[inline]
+    fn timed(&mut self, rel: Rel, work: impl FnOnce(&mut Job)) {
+        let started = self.observer.as_mut().map(|observer| {
+            observer.scan_of(rel);
+            Instant::now()
+        });
+        work(self);
+        if let Some((observer, started)) = self.observer.as_mut().zip(started) {
+            observer.scan_of(rel).time += started.elapsed();
+        }
+    }
+
     pub(super) fn child_added(&mut self, parent: Rel, child: Rel) {
+        self.timed(parent, |job| job.hand_over(parent, child));
+        if let Some(observer) = &mut self.observer
+            && let Some(parent) = self.parents.get_mut(&parent)
+        {
+            let has_share = self.children.get(&child).is_some_and(|it| !it.shares.is_empty());
+            observer.child_added(parent, child, has_share);
+        }
+    }
+
+    fn hand_over(&mut self, parent: Rel, child: Rel) {
         let parent = self.parents.entry(parent).or_insert_with(|| {
             Parent::new(parent, child, self.children.remove(&parent), &mut self.cache)
         });
@@ -51,10 +93,15 @@ impl Job {
     }
 
     pub(super) fn paths_added(&mut self, rel: Rel) {
+        self.timed(rel, |job| job.finish(rel));
+        if let Some(observer) = &mut self.observer {
+            observer.paths_added(rel);
+        }
+    }
+
+    fn finish(&mut self, rel: Rel) {
         if let Some(parent) = self.parents.get_mut(&rel) {
             parent.finish(&mut self.parameters);
-            let Decision { table, outcome } = parent.decision();
-            pgrx::debug2!("arm pruning of table {table}: {outcome:?}");
         } else if rel.family().is_none() {
             let record = self.children.remove(&rel);
             let keys = record.as_ref().map_or(0.0, |record| record.keys);
@@ -116,16 +163,32 @@ impl Forget for Job {
 /// Ends the jobs that start while it exists.
 pub struct JobScope {
     outer_jobs: usize,
+    was_observed: bool,
 }
 
 impl JobScope {
-    pub fn open() -> JobScope {
-        JobScope { outer_jobs: JOBS.with_borrow(Vec::len) }
+    pub fn open(is_observed: bool) -> JobScope {
+        let was_observed = Job::is_observed();
+        IS_OBSERVED.store(is_observed, Relaxed);
+        JobScope { outer_jobs: JOBS.with_borrow(Vec::len), was_observed }
+    }
+
+    /// Collects what the observers of its jobs have noted.
+    pub fn account(&self) -> Account {
+        let mut account = Account::default();
+        for (_, job) in JOBS.with_borrow(|jobs| jobs[self.outer_jobs.min(jobs.len())..].to_vec()) {
+            let mut job = job.borrow_mut();
+            let scans = job.observer.take().into_iter().flat_map(|observer| observer.scans);
+            account.scans.extend(scans.filter(|scan| !scan.rel.planner.is_min_max_trial()));
+            account.cache += job.cache.usage;
+        }
+        account
     }
 }
 
 impl Drop for JobScope {
     fn drop(&mut self) {
+        IS_OBSERVED.store(self.was_observed, Relaxed);
         JOBS.with_borrow_mut(|jobs| jobs.truncate(self.outer_jobs));
     }
 }

@@ -18,6 +18,7 @@ mod filter;
 mod hazard;
 mod job;
 mod join_or;
+mod observer;
 mod order;
 mod outcome;
 mod parent;
@@ -27,9 +28,12 @@ mod workers;
 
 use crate::pg::{PartitionJoin, Rel};
 use crate::settings;
+pub use cache::Usage;
 pub use hazard::Hazard;
 use job::Job;
-pub use job::JobScope;
+pub use job::{Account, JobScope};
+pub use observer::Scan;
+pub use outcome::Outcome;
 
 pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };
@@ -38,15 +42,16 @@ pub fn child_added(child: Rel) {
         parent.has_joins()
             || parent.filter().iter().any(|conjunct| route::has_arms(conjunct.clause()))
     };
-    if let Some(job) =
-        Job::find(run).or_else(|| (settings::arm_pruning() && may_prune()).then(|| Job::start(run)))
-    {
+    if let Some(job) = Job::find(run).or_else(|| {
+        (Job::is_observed() || (settings::arm_pruning() && may_prune())).then(|| Job::start(run))
+    }) {
         job.borrow_mut().child_added(parent, child);
     }
 }
 
 pub fn paths_added(rel: Rel) {
-    if let Some(job) = Job::find(rel.planner.run()) {
+    let run = rel.planner.run();
+    if let Some(job) = Job::find(run).or_else(|| Job::is_observed().then(|| Job::start(run))) {
         job.borrow_mut().paths_added(rel);
     }
 }

@@ -8,7 +8,6 @@ use super::child::Child;
 use super::conjunct::{self, Conjunct, Origin};
 use super::deferred::{self, Deferred};
 use super::hazard::Hazard;
-use super::outcome::{Decision, Outcome, Tally};
 use super::route::{Router, has_arms};
 use super::workers::Work;
 use super::{estimates, join_or, order, veil};
@@ -39,7 +38,6 @@ pub struct Parent {
     /// For its children; see [`estimates::dilution`].
     pub(super) dilution: Option<f64>,
     pub(super) work: Work,
-    pub(super) tally: Tally,
 }
 
 impl Parent {
@@ -59,7 +57,6 @@ impl Parent {
             inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
             dilution: None,
             work: Work::default(),
-            tally: Tally::default(),
         };
         let origin = origin.unwrap_or_default();
         if origin.veiled {
@@ -93,8 +90,7 @@ impl Parent {
             Some(_) => *self.subtrees.entry(child).or_insert_with(|| Subtree::of(child)),
             None => Subtree::of(child),
         };
-        let is_trusted = !subtree.has_foreign || settings::trust_foreign_bounds();
-        let may_trim = is_trusted && self.sees_same_filter(child);
+        let may_trim = subtree.is_trusted() && self.sees_same_filter(child);
         (self.shards().number_of(child).filter(|_| may_trim), subtree)
     }
 
@@ -269,22 +265,5 @@ impl Parent {
 
     pub(super) fn changes_anything(&self) -> bool {
         self.rewritten.is_some() || self.has_keys() || self.dilution.is_some()
-    }
-
-    pub fn decision(&self) -> Decision {
-        let reasons = self.conjuncts.iter().map(|conjunct| match conjunct.arms {
-            Err(reason) => reason,
-            Ok(_) if self.tally.has_untrusted_child => Reason::ForeignBoundsUntrusted,
-            Ok(_) => Reason::SpansAllShards,
-        });
-        let Tally { shards, arms_before, arms_after, .. } = self.tally;
-        let outcome = match self.deferred.first() {
-            _ if arms_after < arms_before => Outcome::Applied { shards, arms_before, arms_after },
-            Some(deferred) if self.tally.has_shares => {
-                Outcome::Deferred { shards, timing: deferred.branch.timing() }
-            }
-            _ => Outcome::Skipped { reason: reasons.max().unwrap_or(Reason::NoArms) },
-        };
-        Decision { table: self.rel.table(), outcome }
     }
 }

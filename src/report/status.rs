@@ -34,7 +34,7 @@ SELECT warn_unless_preloaded();
 DROP FUNCTION warn_unless_preloaded();
 "#
 )]
-fn warn_unless_preloaded() {
+pub fn warn_unless_preloaded() {
     if preloaded_by().is_some() {
         return;
     }

@@ -10,6 +10,8 @@ pub type ShardId = u32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Reason {
+    /// The server has ruled out every shard by itself.
+    NoShardsLeft,
     /// The filter has no OR and no list.
     NoArms,
     /// The shards have no bounds or constraints, or the server is told not to use them.

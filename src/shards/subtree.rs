@@ -14,6 +14,11 @@ pub struct Subtree {
 }
 
 impl Subtree {
+    /// Whether its rows may be taken to obey its bounds.
+    pub fn is_trusted(self) -> bool {
+        !self.has_foreign || crate::settings::trust_foreign_bounds()
+    }
+
     pub fn of(child: Rel) -> Subtree {
         let mut found = Subtree { has_foreign: child.is_foreign(), has_range_default: false };
         match child.family() {

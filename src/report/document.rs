@@ -1,0 +1,74 @@
+//! The document that `orprune.explain()`, `orprune.feedback` and `EXPLAIN (ORPRUNE)` all show.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::pg::{Family, names};
+use crate::prune::{Account, Outcome, Scan, Usage};
+
+#[derive(Default, Serialize)]
+pub struct Document {
+    arm_pruning: Vec<Entry>,
+    reachability_cache: Usage,
+}
+
+/// One sharded table of the statement.
+#[derive(Serialize)]
+struct Entry {
+    relation: String,
+    /// Given if it is not the table's own name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    alias: Option<String>,
+    #[serde(flatten)]
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_ms: Option<f64>,
+}
+
+/// What stands for the name of a UNION ALL.
+pub const UNION_ALL: &str = "UNION ALL";
+
+impl Document {
+    pub fn of(account: &Account) -> Document {
+        let sharded = account.scans.iter().filter(|scan| scan.is_sharded);
+        Document {
+            arm_pruning: sharded.map(Entry::of).collect(),
+            reachability_cache: account.cache,
+        }
+    }
+
+    /// Adds the document of another query that a rule made of the same statement.
+    pub fn merge(mut self, other: Document) -> Document {
+        self.arm_pruning.extend(other.arm_pruning);
+        self.reachability_cache += other.reachability_cache;
+        self
+    }
+
+    /// Whether it is worth sending to somebody who did not ask about this very statement.
+    pub fn has_news(&self) -> bool {
+        !self.arm_pruning.is_empty()
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("a document is plain data")
+    }
+}
+
+impl Entry {
+    fn of(scan: &Scan) -> Entry {
+        let (rel, outcome) = (scan.rel, scan.outcome());
+        let is_union = rel.family() == Some(Family::UnionAll);
+        Entry {
+            relation: if is_union { UNION_ALL.into() } else { names::qualified(rel.table()) },
+            alias: Some(rel.alias()).filter(|alias| is_union || *alias != names::bare(rel.table())),
+            outcome,
+            time_ms: (!matches!(outcome, Outcome::Skipped { .. })).then(|| milliseconds(scan.time)),
+        }
+    }
+}
+
+/// To the microsecond.
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}
