@@ -3,6 +3,7 @@
 mod chart;
 mod clients;
 mod grid;
+mod limits;
 mod main_job;
 mod overhead;
 mod plain;
@@ -15,7 +16,7 @@ use crate::report::{Report, Target, ratio};
 
 type Suite = fn(&mut Bench);
 
-pub const ALL: [(&str, Suite); 8] = [
+pub const ALL: [(&str, Suite); 9] = [
     ("main", main_job::run),
     ("overhead", overhead::run),
     ("shards", shards::run),
@@ -24,6 +25,7 @@ pub const ALL: [(&str, Suite); 8] = [
     ("chart", chart::run),
     ("clients", clients::run),
     ("grid", grid::run),
+    ("limits", limits::run),
 ];
 
 /// Prints a table of each work's time with pruning off and on.
