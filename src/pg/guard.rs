@@ -4,6 +4,8 @@
 //! SQLSTATEs it knows. Clients also rely on the table, column and constraint names, the position
 //! and the context. So [`guard`] listens as an error-context callback, copies each error whole
 //! while it is being raised, and raises that copy again once the Rust frames have unwound.
+//!
+//! Where we only pass a call on, to the planner say, [`pass_through`] copies nothing at all.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -13,7 +15,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, panic::CaughtError};
 
-use super::unbound;
+use super::{reserve, unbound};
 
 struct Witness {
     /// Owns the copy. It is the context of our caller, so it outlives the guarded work.
@@ -53,10 +55,37 @@ pub(super) fn guard<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
+/// Unwinds for an error that is still on the server's error stack.
+struct Pending;
+
+/// Under a [`guard`], calls a server function that pgrx does not wrap. If it raises, our frames are
+/// unwound and the very same error goes on, as with `PG_FINALLY`. `call` must own nothing.
+pub(super) unsafe fn pass_through<R: Copy>(call: impl FnOnce() -> R) -> R {
+    // SAFETY: the server's stacks are put back on both paths, and only `call` is jumped over.
+    unsafe {
+        let (handler, callbacks) = (pg_sys::PG_exception_stack, pg_sys::error_context_stack);
+        if let Some(listener) = callbacks.as_ref()
+            && listener.callback.map(|callback| callback as usize)
+                == Some(copy_error as *const () as usize)
+        {
+            pg_sys::error_context_stack = listener.previous;
+        }
+        let mut result = None;
+        cee_scape::call_with_sigsetjmp(false, |buffer| {
+            pg_sys::PG_exception_stack = std::ptr::from_ref(buffer).cast_mut().cast();
+            result = Some(call());
+            0
+        });
+        (pg_sys::PG_exception_stack, pg_sys::error_context_stack) = (handler, callbacks);
+        result.unwrap_or_else(|| resume_unwind(Box::new(Pending)))
+    }
+}
+
 unsafe extern "C-unwind" fn copy_error(witness: *mut c_void) {
     // SAFETY: `guard` set the argument, and a message is being built, so there is one to copy.
     unsafe {
         let witness = &*witness.cast::<Witness>();
+        reserve::release_if_out_of_memory();
         let error_context = pg_sys::CurrentMemoryContext;
         pg_sys::CurrentMemoryContext = witness.context;
         let mut spare = unbound::CopyErrorData();
@@ -76,6 +105,10 @@ unsafe fn raise(panic: Box<dyn Any + Send>, last_error: *mut pg_sys::ErrorData) 
     // SAFETY: `last_error` is null or a copy in a live context, and nothing is left to drop when
     // the server jumps.
     unsafe {
+        if panic.is::<Pending>() {
+            drop(panic);
+            unbound::pg_re_throw();
+        }
         let witnessed = match (panic.downcast_ref(), last_error.as_ref()) {
             (Some(CaughtError::PostgresError(caught)), Some(error)) if !error.message.is_null() => {
                 CStr::from_ptr(error.message).to_string_lossy() == caught.message()

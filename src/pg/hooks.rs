@@ -3,9 +3,9 @@
 use std::ffi::{c_char, c_int};
 
 use once_cell::sync::OnceCell;
-use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
+use pgrx::pg_sys;
 
-use super::guard::guard;
+use super::guard::{guard, pass_through};
 use super::{
     List, PartitionJoin, Planner, Rel, Source, catalog, handover, probe_plan, split_plan,
     split_scan, unbound,
@@ -52,6 +52,7 @@ static PREVIOUS: OnceCell<Previous> = OnceCell::new();
 extern "C-unwind" fn _PG_init() {
     guard(|| {
         Extension::load();
+        super::reserve::fill();
         super::join_search::install();
         catalog::watch_for_changes();
         probe_plan::register();
@@ -79,13 +80,10 @@ unsafe extern "C-unwind" fn planner(
     options: c_int,
     parameters: pg_sys::ParamListInfo,
 ) -> *mut pg_sys::PlannedStmt {
+    let next = PREVIOUS.wait().planner.unwrap_or(unbound::standard_planner);
     // SAFETY: passes the server's arguments on.
-    let chain = || unsafe {
-        Plan(match PREVIOUS.wait().planner {
-            Some(previous) => pg_guard_ffi_boundary(|| previous(query, text, options, parameters)),
-            None => pg_sys::standard_planner(query, text, options, parameters),
-        })
-    };
+    let chain = || Plan(unsafe { pass_through(|| next(query, text, options, parameters)) });
+    super::reserve::fill();
     guard(|| Extension::plan(Source(text), chain)).0
 }
 

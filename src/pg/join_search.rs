@@ -4,9 +4,9 @@ use std::ffi::c_int;
 use std::ptr::null_mut;
 
 use once_cell::sync::OnceCell;
-use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
+use pgrx::pg_sys;
 
-use super::guard::guard;
+use super::guard::{guard, pass_through};
 use super::rel::RelInfo;
 use super::{Hooks, List, Planner, Rel, compat, memory};
 use crate::Extension;
@@ -92,9 +92,7 @@ impl Planner {
         let list = self.fields().initial_rels;
         let search = stock(members.len());
         // SAFETY: the call that the server makes for these members.
-        Rel::new(self.0, unsafe {
-            pg_guard_ffi_boundary(|| search(self.0, members.len() as c_int, list))
-        })
+        Rel::new(self.0, unsafe { pass_through(|| search(self.0, members.len() as c_int, list)) })
     }
 
     /// Tells the server's legality tests which relations are being joined.

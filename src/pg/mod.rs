@@ -61,6 +61,7 @@ mod private;
 mod probe_plan;
 mod probe_scan;
 mod rel;
+mod reserve;
 mod restriction;
 mod row_counts;
 mod split_plan;

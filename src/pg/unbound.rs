@@ -3,7 +3,7 @@
 //! An error in any of these jumps. Under Rust frames that own something, call them through
 //! [`pg_guard_ffi_boundary`](pgrx::pg_sys::ffi::pg_guard_ffi_boundary).
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 
 use pgrx::pg_sys::{self, Datum, ErrorData, LOCKMODE, List, Oid, Param, PlannerInfo};
 
@@ -17,13 +17,25 @@ unsafe extern "C-unwind" {
     pub fn geterrposition() -> c_int;
     pub fn errposition(position: c_int) -> c_int;
     pub fn internalerrposition(position: c_int) -> c_int;
-    pub fn internalerrquery(text: *const std::ffi::c_char) -> c_int;
+    pub fn internalerrquery(text: *const c_char) -> c_int;
+    pub fn errstart(level: c_int, domain: *const c_char) -> bool;
+    pub fn errcode(code: c_int) -> c_int;
+    pub fn errmsg(format: *const c_char, ...) -> c_int;
+    pub fn errfinish(file: *const c_char, line: c_int, function: *const c_char);
+    pub fn geterrcode() -> c_int;
+    pub fn pg_re_throw() -> !;
 
     pub fn ExecScan(
         node: *mut pg_sys::ScanState,
         next: pg_sys::ExecScanAccessMtd,
         recheck: pg_sys::ExecScanRecheckMtd,
     ) -> *mut pg_sys::TupleTableSlot;
+    pub fn standard_planner(
+        query: *mut pg_sys::Query,
+        text: *const c_char,
+        options: c_int,
+        parameters: pg_sys::ParamListInfo,
+    ) -> *mut pg_sys::PlannedStmt;
     pub fn standard_ExecutorStart(query: *mut pg_sys::QueryDesc, flags: c_int);
 
     pub fn generate_new_exec_param(

@@ -33,6 +33,25 @@ pub trait Sql {
         self.rows(&format!("EXPLAIN (COSTS OFF) {sql}")).join("\n")
     }
 
+    /// A figure in kilobytes from the kernel's status of this connection's backend.
+    #[track_caller]
+    fn backend_kilobytes(&mut self, field: &str) -> u64 {
+        let pattern = format!("'{field}:\\s*(\\d+)'");
+        let figure = format!("SELECT substring(pg_read_file('/proc/self/status') FROM {pattern})");
+        self.value(&figure).parse().expect("Linux reports it")
+    }
+
+    /// Lets this connection's backend grow by so much and no more.
+    #[track_caller]
+    fn limit_memory(&mut self, megabytes: u64) {
+        let bytes = (self.backend_kilobytes("VmSize") + megabytes * 1024) * 1024;
+        let backend = self.value("SELECT pg_backend_pid()");
+        // The server runs the command, since only its own user may limit it.
+        self.run(&format!(
+            "COPY (SELECT) TO PROGRAM 'prlimit --pid {backend} --as={bytes} && cat >/dev/null'"
+        ));
+    }
+
     #[track_caller]
     fn set_pruning(&mut self, on: bool) {
         self.run(&format!("SET enable_or_clause_arm_pruning = {on}"));

@@ -4,3 +4,4 @@ mod drivers;
 mod errors;
 mod foreign;
 mod install;
+mod memory;

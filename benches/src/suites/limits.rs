@@ -9,7 +9,7 @@ use crate::bench::Bench;
 use crate::report::{Report, rounded};
 
 const TIME_CAP: Duration = Duration::from_secs(10);
-const MEMORY_CAP_KB: u64 = 4 << 20;
+const MEMORY_CAP_MB: u64 = 4096;
 
 /// At this many points spread over its planning, a statement is cancelled.
 const CANCELS: u32 = 7;
@@ -21,9 +21,17 @@ pub fn run(bench: &mut Bench) {
     let pair = |i| format!("(k = {i} AND v = {i})");
     let cases = [
         (64, format!("{arms} arms"), or(arms, pair)),
-        (64, format!("{elements} elements"), format!("k = ANY('{{{}}}')", (1..=elements).join(","))),
+        (
+            64,
+            format!("{elements} elements"),
+            format!("k = ANY('{{{}}}')", (1..=elements).join(",")),
+        ),
         (partitions, format!("{partitions} arms"), or(partitions, pair)),
-        (2, format!("{} arms that reach every shard", arms / 10), or(arms / 10, |i| format!("(k > {i} AND v = {i})"))),
+        (
+            2,
+            format!("{} arms that reach every shard", arms / 10),
+            or(arms / 10, |i| format!("(k > {i} AND v = {i})")),
+        ),
     ];
 
     let columns = "Work | Off | On | Off (MB) | On (MB) | Slowest cancel, off | Slowest cancel, on";
@@ -35,7 +43,8 @@ pub fn run(bench: &mut Bench) {
         }
         let create = "CREATE TABLE large (k int, v int, PRIMARY KEY (k, v)) PARTITION BY HASH (k)";
         bench.admin.run(&format!("{create}; {}", hash_partitions("large", partitions)));
-        let [off, on] = [false, true].map(|pruning| measure(bench.database.connect(), pruning, &filter));
+        let [off, on] =
+            [false, true].map(|pruning| measure(bench.database.connect(), pruning, &filter));
         let cells = (0..3).flat_map(|column| [&off[column], &on[column]]).join(" | ");
         report.row(format!("{label} | {cells}"));
         bench.admin.run("DROP TABLE large");
@@ -48,31 +57,27 @@ fn measure(mut client: Client, pruning: bool, filter: &str) -> [String; 3] {
     // With a parameter it is planned anew each time, and with that limit it reads nothing.
     client.run("EXPLAIN SELECT * FROM large; SET plan_cache_mode = force_custom_plan");
     client.run(&format!("PREPARE large (int) AS SELECT * FROM large WHERE {filter} LIMIT $1"));
-    let backend = client.value("SELECT pg_backend_pid()");
-    let before = kilobytes(&backend, "VmSize:");
-    let cap = format!("--as={}", (before + MEMORY_CAP_KB) * 1024);
-    // Only the backend's own user may limit it without further rights.
-    let limit = format!("COPY (SELECT) TO PROGRAM 'prlimit --pid {backend} {cap} && cat >/dev/null'");
-    client.run(&limit);
+    let before = client.backend_kilobytes("VmSize");
+    client.limit_memory(MEMORY_CAP_MB);
 
-    let mut plan_within = |limit: Duration| {
+    let plan_within = |client: &mut Client, limit: Duration| {
         client.run(&format!("SET statement_timeout = {}", limit.as_millis().max(1)));
         let started = Instant::now();
         let finished = client.try_rows("EXECUTE large (0)").is_ok();
-        (started.elapsed(), finished)
+        let time = started.elapsed();
+        // A timeout that is due only now may hit the next statement.
+        while client.try_rows("RESET statement_timeout").is_err() && !client.is_closed() {}
+        (time, finished)
     };
-    let (time, finished) = plan_within(TIME_CAP);
-    let memory = (kilobytes(&backend, "VmPeak:") - before) as f64 / 1024.0;
+    let (time, finished) = plan_within(&mut client, TIME_CAP);
+    let memory = (client.backend_kilobytes("VmPeak") - before) as f64 / 1024.0;
     let limits = (1..=CANCELS).map(|step| time.min(TIME_CAP / 10) * step / (CANCELS + 1));
-    let wait = limits.map(|limit| plan_within(limit).0.saturating_sub(limit)).max().unwrap_or_default();
+    let wait = limits
+        .map(|limit| plan_within(&mut client, limit).0.saturating_sub(limit))
+        .max()
+        .unwrap_or_default();
 
     let mark = if finished { "" } else { ">" };
     let ms = |time: Duration| rounded(time.as_secs_f64() * 1000.0);
     [format!("{mark}{}", ms(time)), format!("{mark}{}", rounded(memory)), ms(wait)]
-}
-
-fn kilobytes(backend: &str, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{backend}/status")).expect("it is running");
-    let value = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
-    value.and_then(|value| value.parse().ok()).expect("Linux reports it")
 }
