@@ -221,15 +221,26 @@ impl Rel {
         Table::open_locked(self.table()).bounds_in(self.planner.run())
     }
 
+    /// The columns or expressions of its partition key, if it has one.
+    pub fn partition_exprs(self) -> impl Iterator<Item = Expr> {
+        // SAFETY: a rel with a scheme has a list of expressions for each column of the key.
+        let lists = unsafe {
+            slice(
+                self.fields().partexprs,
+                self.fields().part_scheme.as_ref().map_or(0, |scheme| scheme.partnatts.into()),
+            )
+        };
+        lists.iter().map(|&list| List::<Expr>::new(list).get(0).unlabelled())
+    }
+
     pub fn partition_keys(self, bounds: Bounds) -> Vec<PartitionKey> {
         // SAFETY: a rel with bounds has a scheme, whose arrays have an element for each column.
         unsafe {
             let scheme = &*self.fields().part_scheme;
-            (0..scheme.partnatts as usize)
-                .map(|column| PartitionKey {
-                    expr: List::<Expr>::new(*self.fields().partexprs.add(column))
-                        .get(0)
-                        .unlabelled(),
+            self.partition_exprs()
+                .enumerate()
+                .map(|(column, expr)| PartitionKey {
+                    expr,
                     collation: *scheme.partcollation.add(column),
                     input_type: *scheme.partopcintype.add(column),
                     strategy: bounds.strategy(),

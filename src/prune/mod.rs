@@ -26,8 +26,8 @@ mod route;
 mod veil;
 mod workers;
 
-use crate::pg::{PartitionJoin, Rel};
-use crate::settings;
+use crate::pg::{PartitionJoin, Rel, Restriction};
+use crate::{settings, shards};
 pub use cache::Usage;
 pub use hazard::Hazard;
 use job::Job;
@@ -39,8 +39,10 @@ pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };
     let run = child.planner.run();
     let may_prune = || {
+        let mut clauses = parent.filter().iter().map(Restriction::clause);
         parent.has_joins()
-            || parent.filter().iter().any(|conjunct| route::has_arms(conjunct.clause()))
+            || clauses
+                .any(|clause| route::has_arms(clause) && shards::may_concern(clause, parent, child))
     };
     if let Some(job) = Job::find(run).or_else(|| {
         (Job::is_observed() || (settings::arm_pruning() && may_prune())).then(|| Job::start(run))

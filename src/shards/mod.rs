@@ -160,3 +160,13 @@ pub fn mentions(expr: Expr, rel: Rel, columns: &[AttrNumber]) -> bool {
         matches!(node.shape(), Shape::Column { rel, number } if rel == index && columns.contains(&number))
     })
 }
+
+/// A quick look at one child, before anything is known about its siblings. If this is false, no arm
+/// of the parent's clause can be kept from the child.
+pub fn may_concern(clause: Expr, parent: Rel, child: Rel) -> bool {
+    let is_key = |node: Expr| {
+        matches!(node.shape(), Shape::Column { .. })
+            && parent.partition_exprs().any(|key| key.contains(&mut |part| part.equals(node)))
+    };
+    child.family().is_some() || clause.contains(&mut { is_key }) || Table::has_checks(child.table())
+}

@@ -8,23 +8,27 @@ use crate::bench::Bench;
 use crate::report::Target::AtMost;
 use crate::report::{Report, judged};
 
-const STATEMENTS: [&str; 3] = [
+const STATEMENTS: [&str; 5] = [
     "SELECT 1",
     "SELECT * FROM plain WHERE k = 7 AND v = 3",
     "SELECT * FROM hashed WHERE k = 7 AND v = 3",
+    "SELECT * FROM hashed WHERE k = 7 AND v IN (3, 4)",
+    "SELECT * FROM hashed a JOIN plain b USING (k, v) WHERE k = 7 AND a.ctid <> b.ctid",
 ];
 
 /// Subtracting a short run from a long one leaves out start-up and the filling of caches.
 const REPEATS: [usize; 2] = [10, 210];
 
 pub fn run(bench: &mut Bench) {
-    let statements = if bench.quick { &STATEMENTS[2..] } else { &STATEMENTS };
+    let statements = if bench.quick { &STATEMENTS[2..3] } else { &STATEMENTS };
     let columns = "Statement | Without the library | With it | Ratio | Target";
     let mut report = Report::new("Instructions for a statement with nothing to prune", columns);
     let mut stopped = None;
     for sql in statements.iter().filter(|sql| bench.begin(&format!("instructions for {sql}"))) {
         let server = stopped.get_or_insert_with(stopped_server);
         let [without, with] = ["", "pg_orprune"].map(|library| {
+            // The first start after a statement is new does extra work, such as setting hint bits.
+            instructions(server, library, sql, 1);
             let [short, long] = REPEATS.map(|repeats| instructions(server, library, sql, repeats));
             (long - short) / (REPEATS[1] - REPEATS[0]) as f64
         });
