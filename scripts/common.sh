@@ -29,3 +29,8 @@ server_id() {
 dist_dir() {
     echo "$root/target/dist/$(server_id)"
 }
+
+# Holds regress/pg_regress and isolation/pg_isolation_regress.
+test_programs() {
+    realpath "$(dirname "$("$pg_config" --pgxs)")/../test"
+}
