@@ -25,15 +25,29 @@ impl Server {
 
     /// Starts another server, with only these `name=value` settings.
     pub fn start(settings: &[&str]) -> Self {
+        Self::launch("start", settings)
+    }
+
+    /// Starts a hot standby of this server, with the same settings.
+    pub fn start_standby(&self) -> Self {
+        Self::launch("standby", &[&self.name])
+    }
+
+    fn launch(action: &str, arguments: &[&str]) -> Self {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
         let server = Self { name: format!("{}-{number}", std::process::id()), owned: true };
-        assert!(server.control("start", settings), "the server did not start");
+        assert!(server.control(action, arguments), "the server did not start");
         server
     }
 
     pub fn restart(&self) {
         assert!(self.control("restart", &[]), "the server did not restart");
+    }
+
+    /// Starts it after [`Self::stop`], on whatever data it has now.
+    pub fn start_again(&self) {
+        assert!(self.control("resume", &[]), "the server did not start");
     }
 
     /// The directory of its socket, log and `data/`.

@@ -5,3 +5,4 @@ mod errors;
 mod foreign;
 mod install;
 mod memory;
+mod neighbours;
