@@ -2,6 +2,7 @@
 export PG PG_CONFIG DESTDIR
 
 .PHONY: all setup install installcheck test test-unit test-regress test-server test-property
+.PHONY: test-isolation test-neighbours test-core stress
 .PHONY: bench demo lint clean
 .NOTPARALLEL:
 
@@ -18,7 +19,7 @@ install: all
 installcheck:
 	PGOPTIONS="$$PGOPTIONS -c session_preload_libraries=pg_orprune" scripts/regress $(REGRESS)
 
-test: test-unit test-regress test-server test-property
+test: test-unit test-regress test-isolation test-neighbours test-server test-property
 
 test-unit: setup
 	scripts/cargo test --lib
@@ -27,6 +28,21 @@ test-unit: setup
 test-regress:
 	scripts/with-server scripts/regress $(REGRESS)
 
+# ISOLATION="a b" runs only specs/a.spec and specs/b.spec.
+test-isolation:
+	scripts/with-server scripts/regress --isolation $(ISOLATION)
+
+# The regression tests again, with other libraries' hooks on either side of ours.
+NEIGHBOURS := pg_stat_statements,auto_explain
+test-neighbours:
+	for libraries in $(NEIGHBOURS),pg_orprune pg_orprune,$(NEIGHBOURS); do \
+		scripts/with-server -c shared_preload_libraries=$$libraries \
+			-c pg_stat_statements.track=all -c pg_stat_statements.track_planning=on \
+			-c auto_explain.log_min_duration=0 -c auto_explain.log_nested_statements=on \
+			-c auto_explain.log_analyze=on -c auto_explain.log_timing=off \
+			-c auto_explain.log_verbose=on scripts/regress $(REGRESS) || exit; \
+	done
+
 # TEST=name runs only the tests whose name contains it.
 test-server:
 	scripts/with-server cargo test --package orprune-harness --test server -- $(TEST)
@@ -34,6 +50,18 @@ test-server:
 # CASES=100000 runs longer, SEED=7 runs other cases, and LAYOUT=range keeps to some layouts.
 test-property:
 	scripts/with-server cargo test --package orprune-harness --test property -- --nocapture
+
+# PostgreSQL's own suites, from the source tree PG_SOURCE. SUITES="regress isolation" picks some.
+test-core: export CORE_RESULTS ?= $(CURDIR)/target/core
+test-core:
+	scripts/with-server scripts/core-suites "$(PG_SOURCE)" "$(CORE_RESULTS)"
+	cargo test --package orprune-harness --test core -- --nocapture
+
+# DURATION=seconds for each timed part, STATEMENTS for the memory part, CASES for the random filters.
+stress:
+	scripts/with-server cargo test --package orprune-harness --test stress -- \
+		--nocapture --test-threads=1 $(TEST)
+	$(MAKE) test-property CASES=$(or $(CASES),1000000)
 
 # QUICK=1 is short. SUITES="main grid" picks suites, CELLS=text cells, and CHART=path the chart's place.
 bench: PG := $(or $(PG),18)
