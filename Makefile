@@ -15,6 +15,13 @@ setup:
 install: all
 	scripts/install
 
+uninstall:
+	scripts/install --remove
+
+# A tarball, a Debian package and an archive for PGXN, in target/package/.
+package:
+	@scripts/package
+
 # Tests the installed extension on the running server that PGHOST and the like point to.
 installcheck:
 	PGOPTIONS="$$PGOPTIONS -c session_preload_libraries=pg_orprune" scripts/regress $(REGRESS)
@@ -77,7 +84,8 @@ lint:
 	cargo fmt --all --check
 	scripts/cargo clippy --all-targets -- --deny warnings
 	cargo clippy --workspace --exclude pg_orprune --all-targets -- --deny warnings
-	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -l '^#.*bash' scripts/*)
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run packaging/install \
+		$$(grep -l '^#.*bash' scripts/*)
 
 clean:
 	rm -rf target
