@@ -201,9 +201,16 @@ impl Rel {
         self.fields().consider_parallel
     }
 
-    /// Rules out parallel plans that read it.
+    /// Rules out parallel plans that read it. The planner may build its paths again from its
+    /// children's, so they are changed too.
     pub fn keep_serial(self) {
-        self.info.edit(|rel| (rel.consider_parallel, rel.partial_pathlist) = (false, null_mut()));
+        let is_within = |rel: &Rel| {
+            std::iter::successors(Some(*rel), |rel| rel.parent()).any(|rel| rel == self)
+        };
+        for rel in self.planner.rels().filter(is_within) {
+            rel.info
+                .edit(|rel| (rel.consider_parallel, rel.partial_pathlist) = (false, null_mut()));
+        }
     }
 
     /// The estimated number of rows in the table.

@@ -68,11 +68,13 @@ impl Planner {
         })
     }
 
-    /// The relations of its FROM list.
+    /// The relations of its FROM list, and their children.
+    pub(super) fn rels(self) -> impl Iterator<Item = Rel> {
+        (1..self.fields().simple_rel_array_size as u32).filter_map(move |index| self.rel(index))
+    }
+
     pub(super) fn top_rels(self) -> impl Iterator<Item = Rel> {
-        let rels = (1..self.fields().simple_rel_array_size as u32)
-            .filter_map(move |index| self.rel(index));
-        rels.filter(|rel| rel.is_top())
+        self.rels().filter(|rel| rel.is_top())
     }
 
     /// Whether this is the whole statement, and it scans one table to the end, come what may.

@@ -90,13 +90,22 @@ impl Partitions {
         if self.keys.iter().any(|key| key.may_hash_wrongly()) {
             return Reach::All(Reason::OperatorMismatch);
         }
+        // Comparisons that do not fix a hash key say nothing about it.
+        let is_hashed = self.bounds.strategy() == Strategy::Hash;
+        if is_hashed && on_key.iter().all(|term| term.comparison().is_some()) {
+            return self.all_for(&on_key);
+        }
         let mut kept = self.rel.prune_by(on_key.iter().map(|term| term.to_expr()));
         let doubtful = self.bounds.range_default().filter(|default| !kept.contains(default));
         kept.extend(doubtful.filter(|_| !self.misses_range_default(&on_key)));
         if kept.len() < self.bounds.tables().len() {
             return kept.into_iter().collect();
         }
-        let reasons = on_key.iter().map(|term| self.why_all(term, &on_key));
+        self.all_for(&on_key)
+    }
+
+    fn all_for(&self, on_key: &[Term]) -> Reach {
+        let reasons = on_key.iter().map(|term| self.why_all(term, on_key));
         Reach::All(reasons.max().unwrap_or(Reason::NoKeyCondition))
     }
 

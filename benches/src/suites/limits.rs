@@ -71,13 +71,14 @@ fn measure(mut client: Client, pruning: bool, filter: &str) -> [String; 3] {
     };
     let (time, finished) = plan_within(&mut client, TIME_CAP);
     let memory = (client.backend_kilobytes("VmPeak") - before) as f64 / 1024.0;
-    let limits = (1..=CANCELS).map(|step| time.min(TIME_CAP / 10) * step / (CANCELS + 1));
-    let wait = limits
-        .map(|limit| plan_within(&mut client, limit).0.saturating_sub(limit))
-        .max()
-        .unwrap_or_default();
+    let limits = (1..=CANCELS).filter(|_| finished).map(|step| time * step / (CANCELS + 1));
+    let wait = limits.map(|limit| plan_within(&mut client, limit).0.saturating_sub(limit)).max();
 
     let mark = if finished { "" } else { ">" };
     let ms = |time: Duration| rounded(time.as_secs_f64() * 1000.0);
-    [format!("{mark}{}", ms(time)), format!("{mark}{}", rounded(memory)), ms(wait)]
+    [
+        format!("{mark}{}", ms(time)),
+        format!("{mark}{}", rounded(memory)),
+        wait.map_or("not tried".into(), ms),
+    ]
 }
