@@ -37,10 +37,12 @@ SELECT outcomes(query) FROM (VALUES
 SELECT *, (SELECT count(*) FROM plain) FROM t;
 
 -- Splits at run time show their phase.
+CREATE TABLE wide (k int PRIMARY KEY) PARTITION BY HASH (k);
+CALL hash_partitions('wide', 32);
 SELECT outcomes('SELECT * FROM t WHERE k = ANY($1)');
 SELECT outcomes('SELECT * FROM t WHERE k = ANY($1)', ARRAY['{1,2,3}']);
 SELECT outcomes('SELECT * FROM t WHERE k = ANY(ARRAY(SELECT k FROM plain))');
-SELECT outcomes('SELECT * FROM t JOIN unnest($1::int[]) AS keys (k) USING (k)');
+SELECT outcomes('SELECT * FROM wide JOIN unnest($1::int[]) AS keys (k) USING (k)');
 SELECT outcomes('SELECT * FROM t WHERE k IN (1, 2, 3) AND k = ANY($1)');
 
 -- Each gate, by its reason.
@@ -72,6 +74,9 @@ SELECT filter, outcomes('SELECT * FROM ' || filter) ->> 'reason' AS reason FROM 
     ('far WHERE k IN (1, 2)'),
     ('t WHERE (k = 1 AND v = 1 / $1) OR (k = 3 AND v = 2)'),
     ('t WHERE k IN (1, 2, 3) AND random() < 0.5')) AS filters (filter);
+SELECT outcomes('SELECT * FROM t WHERE k = v OR k = v + 1') ->> 'reason' AS reason;
+SELECT outcomes($$SELECT * FROM t WHERE k <> 1 OR k IS DISTINCT FROM 2$$) ->> 'reason' AS reason;
+SELECT outcomes('SELECT * FROM t WHERE ' || arms('k = %s OR v = %1$s AND (', 120, '') || 'k = 0' || repeat(')', 120)) ->> 'reason' AS reason;
 SET orprune.trust_foreign_bounds = on;
 SELECT outcomes('SELECT * FROM far WHERE k IN (1, 2)');
 SET enable_or_clause_arm_pruning = off;
@@ -104,7 +109,7 @@ DROP ROLE regress_explain_reader;
 -- Feedback is sent for a statement that has a sharded table.
 SET orprune.feedback = notice;
 SELECT count(*) FROM plain;
-SELECT count(*) FROM t WHERE v IN (1, 2);
+SELECT count(*) FROM t WHERE v IN (-1, -2);
 SET orprune.feedback = log;
-SELECT count(*) FROM t WHERE v IN (1, 2);
+SELECT count(*) FROM t WHERE v IN (-1, -2);
 SET orprune.feedback = loud;

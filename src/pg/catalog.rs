@@ -120,6 +120,11 @@ pub fn element_type(array: Oid) -> Option<Oid> {
     valid(unsafe { pg_sys::get_base_element_type(array) })
 }
 
+pub fn negator(operator: Oid) -> Option<Oid> {
+    // SAFETY: a catalog look-up by OID.
+    valid(unsafe { pg_sys::get_negator(operator) })
+}
+
 pub fn is_leakproof(function: Oid) -> bool {
     // SAFETY: a catalog look-up by OID.
     unsafe { pg_sys::get_func_leakproof(function) }
@@ -158,6 +163,12 @@ impl BtreeFamily {
             pg_sys::BTGreaterStrategyNumber => Some(Test::Greater),
             _ => None,
         }
+    }
+
+    /// The operator that makes a test on two values of one type.
+    pub fn operator(self, test: Test, data_type: Oid) -> Option<Oid> {
+        // SAFETY: a catalog look-up by OID. The tests are in the order of their strategy numbers.
+        valid(unsafe { pg_sys::get_opfamily_member(self.0, data_type, data_type, test as i16 + 1) })
     }
 
     /// The operator that makes the test of `operator` on a left operand of another type.

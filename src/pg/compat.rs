@@ -169,3 +169,76 @@ pub fn check_permissions(plan: &pg_sys::PlannedStmt) {
         pg_sys::ExecCheckPermissions(plan.rtable, plan.permInfos, true);
     }
 }
+
+/// Gives a query the entries that a parser has made.
+pub fn take_range_table(query: &mut pg_sys::Query, parser: &pg_sys::ParseState) {
+    query.rtable = parser.p_rtable;
+    #[cfg(not(feature = "pg15"))]
+    {
+        query.rteperminfos = parser.p_rteperminfos;
+    }
+}
+
+/// What the columns of the entry for a query's GROUP BY stand for. Only 18 has such an entry.
+pub fn grouped_expressions(_entry: &pg_sys::RangeTblEntry) -> Option<super::List<Expr>> {
+    #[cfg(not(feature = "pg18"))]
+    return None;
+    #[cfg(feature = "pg18")]
+    return (_entry.rtekind == pg_sys::RTEKind::RTE_GROUP)
+        .then(|| super::List::new(_entry.groupexprs));
+}
+
+/// Before 17 the condition of a MERGE is in the place of WHERE, and this is null.
+pub fn merge_condition(_query: &pg_sys::Query) -> *mut pg_sys::Node {
+    #[cfg(any(feature = "pg15", feature = "pg16"))]
+    return std::ptr::null_mut();
+    #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+    return _query.mergeJoinCondition;
+}
+
+type Mutator = unsafe extern "C-unwind" fn(*mut pg_sys::Node, *mut c_void) -> *mut pg_sys::Node;
+
+unsafe extern "C-unwind" {
+    /// An error in it jumps.
+    #[cfg_attr(not(feature = "pg15"), link_name = "expression_tree_mutator_impl")]
+    pub fn expression_tree_mutator(
+        node: *mut pg_sys::Node,
+        mutator: Mutator,
+        context: *mut c_void,
+    ) -> *mut pg_sys::Node;
+}
+
+pub unsafe fn index_beginscan_bitmap(
+    index: pg_sys::Relation,
+    snapshot: pg_sys::Snapshot,
+    keys: i32,
+) -> pg_sys::IndexScanDesc {
+    // SAFETY: as for the server's function.
+    unsafe {
+        #[cfg(not(feature = "pg18"))]
+        return pg_sys::index_beginscan_bitmap(index, snapshot, keys);
+        #[cfg(feature = "pg18")]
+        return pg_sys::index_beginscan_bitmap(index, snapshot, std::ptr::null_mut(), keys);
+    }
+}
+
+/// Goes through the pages of a bitmap that is not shared. The iterator is left to its context.
+pub unsafe fn for_each_page(bitmap: *mut pg_sys::TIDBitmap, visit: &mut impl FnMut(u32)) {
+    // SAFETY: the caller passes a filled bitmap.
+    unsafe {
+        #[cfg(not(feature = "pg18"))]
+        {
+            let pages = pg_sys::tbm_begin_iterate(bitmap);
+            while let Some(page) = pg_sys::tbm_iterate(pages).as_ref() {
+                visit(page.blockno);
+            }
+        }
+        #[cfg(feature = "pg18")]
+        {
+            let (pages, mut page) = (pg_sys::tbm_begin_private_iterate(bitmap), Default::default());
+            while pg_sys::tbm_private_iterate(pages, &mut page) {
+                visit(page.blockno);
+            }
+        }
+    }
+}

@@ -36,6 +36,34 @@ function!(orprune_explain, pg_finfo_orprune_explain, |call| {
     }
 });
 
+function!(orprune_conjunct_stats, pg_finfo_orprune_conjunct_stats, |call| {
+    // SAFETY: the third argument is a boolean.
+    let with_block_ranges = unsafe { pg_getarg_datum(call, 2) }.is_some_and(|it| it.value() != 0);
+    return_rows(call, with_statement(call, |it| report::conjunct_stats(it, with_block_ranges)))
+});
+
+function!(orprune_shard_arms, pg_finfo_orprune_shard_arms, |call| {
+    return_rows(call, with_statement(call, report::shard_arms))
+});
+
+/// Hands a set-returning function's whole result to the server.
+fn return_rows(call: FunctionCallInfo, rows: Vec<report::Row>) -> Datum {
+    // SAFETY: the first call checks the caller and fills in its result. Each row has every column.
+    unsafe {
+        pg_sys::InitMaterializedSRF(call, 0);
+        let result = &*(*call).resultinfo.cast::<pg_sys::ReturnSetInfo>();
+        let columns = pg_sys::TupleDescGetAttInMetadata(result.setDesc);
+        for row in rows {
+            assert_eq!(row.len(), (*result.setDesc).natts as usize);
+            let texts = row.iter().map(|text| text.as_deref().map_or(null_mut(), names::to_server));
+            let tuple = pg_sys::BuildTupleFromCStrings(columns, texts.collect_vec().as_mut_ptr());
+            pg_sys::tuplestore_puttuple(result.setResult, tuple);
+            pg_sys::heap_freetuple(tuple);
+        }
+    }
+    Datum::null()
+}
+
 /// Gives `work` the statement in the first two arguments, and frees all that the server allocates
 /// for it. The result must hold no views.
 fn with_statement<R>(call: FunctionCallInfo, work: impl FnOnce(&Statement) -> R) -> R {

@@ -38,9 +38,11 @@ macro_rules! view {
 }
 
 mod bounds;
+mod brin;
 mod build;
 pub mod catalog;
 mod compat;
+mod deparse;
 #[cfg(feature = "pg18")]
 mod explain_option;
 mod expr;
@@ -60,10 +62,13 @@ mod paths;
 mod private;
 mod probe_plan;
 mod probe_scan;
+mod query;
 mod rel;
 mod reserve;
 mod restriction;
+mod rewrite;
 mod row_counts;
+mod sandbox;
 mod split_plan;
 mod split_scan;
 mod statement;
@@ -72,6 +77,8 @@ mod unbound;
 mod value;
 
 pub use bounds::{Bounds, Locator, PartitionKey, Strategy};
+pub use brin::{Brin, Question};
+pub use deparse::Namespace;
 pub use expr::{Call, Expr, Shape};
 pub use guard::{check_for_interrupts, check_stack_depth};
 pub use handover::hand_over;
@@ -85,9 +92,12 @@ pub use list::List;
 pub use paths::{Index, Prices, clamp_rows};
 pub use pgrx::pg_sys::{AttrNumber, Oid};
 pub use probe_plan::ProbePath;
+pub use query::{Entry, EntryKind, FromItem, FromNode, Side};
 pub use rel::{Family, Forget, Planner, Rel, Run, UnionMember};
 pub use restriction::Restriction;
+pub use rewrite::Reference;
+pub use sandbox::Sandbox;
 pub use split_plan::{SplitPlan, Timing};
-pub use statement::{Source, Statement, refuse};
+pub use statement::{Query, Source, Statement, refuse};
 pub use table::{Lock, Table};
 pub use value::{Function, Value};

@@ -202,6 +202,10 @@ impl Rel {
         Lock(self.entry().rellockmode)
     }
 
+    pub fn column_count(self) -> AttrNumber {
+        self.fields().max_attr
+    }
+
     pub fn is_foreign(self) -> bool {
         self.entry().relkind as u8 == pg_sys::RELKIND_FOREIGN_TABLE
     }

@@ -11,8 +11,13 @@ use super::{Bounds, Expr, List, Run, unbound};
 #[derive(Clone, Copy)]
 pub struct Lock(pub(super) pg_sys::LOCKMODE);
 
+impl Lock {
+    /// What a SELECT takes.
+    pub const READ: Lock = Lock(pg_sys::AccessShareLock as _);
+}
+
 /// An open table. Dropping it closes the table and keeps its lock, as the planner does.
-pub struct Table(pg_sys::Relation);
+pub struct Table(pub(super) pg_sys::Relation);
 
 impl Drop for Table {
     fn drop(&mut self) {
@@ -87,8 +92,7 @@ impl Table {
         // it returns until the run ends.
         unsafe {
             let directory = run.fields().partition_directory;
-            let partitioned =
-                (*(*self.0).rd_rel).relkind as u8 == pg_sys::RELKIND_PARTITIONED_TABLE;
+            let partitioned = self.is_partitioned();
             assert!(!partitioned || !directory.is_null());
             partitioned
                 .then(|| pg_sys::PartitionDirectoryLookup(directory, self.0))
@@ -111,6 +115,17 @@ impl Table {
             );
             pg_guard_ffi_boundary(|| unbound::has_partition_attrs(self.0, columns, null_mut()))
         }
+    }
+
+    pub fn is_partitioned(&self) -> bool {
+        // SAFETY: the table is open.
+        unsafe { (*(*self.0).rd_rel).relkind as u8 == pg_sys::RELKIND_PARTITIONED_TABLE }
+    }
+
+    /// Dropped ones included.
+    pub fn column_count(&self) -> AttrNumber {
+        // SAFETY: the table is open.
+        unsafe { (*(*self.0).rd_rel).relnatts }
     }
 
     pub fn oid(&self) -> Oid {

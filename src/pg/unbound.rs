@@ -10,6 +10,13 @@ use pgrx::pg_sys::{self, Datum, ErrorData, LOCKMODE, List, Oid, Param, PlannerIn
 pub const BTORDER_PROC: i16 = 1;
 pub const HASHEXTENDED_PROC: i16 = 2;
 
+#[repr(C)]
+#[derive(Default)]
+pub struct BrinStatsData {
+    pub pages_per_range: u32,
+    revmap_pages: u32,
+}
+
 unsafe extern "C-unwind" {
     pub fn CopyErrorData() -> *mut ErrorData;
     pub fn FreeErrorData(error: *mut ErrorData);
@@ -57,6 +64,7 @@ unsafe extern "C-unwind" {
         columns: *mut pg_sys::Bitmapset,
         in_expression: *mut bool,
     ) -> bool;
+    pub fn brinGetStats(index: pg_sys::Relation, statistics: *mut BrinStatsData);
     pub fn datumGetSize(value: Datum, by_value: bool, length: c_int) -> usize;
     pub fn find_all_inheritors(parent: Oid, lock: LOCKMODE, parents: *mut *mut List) -> *mut List;
 }

@@ -27,6 +27,18 @@ pub struct Conjunct {
 }
 
 impl Conjunct {
+    /// A clause that is [`route`]d as though it were in the filter of the shards' parent.
+    pub fn routed(
+        clause: Expr,
+        hazard: Hazard,
+        filter: Hazard,
+        shards: &mut Shards,
+        cache: &mut Cache,
+    ) -> Conjunct {
+        let arms = route(clause, hazard, filter, shards, cache);
+        Conjunct { source: Restriction::bare(clause), origin: Origin::Filter, hazard, arms }
+    }
+
     /// What is left of it on a shard, and the number of arms that has.
     ///
     /// `is_ordered_elsewhere` says that the order of the filter matters, and that another server

@@ -28,12 +28,14 @@ mod workers;
 
 use crate::pg::{PartitionJoin, Rel, Restriction};
 use crate::{settings, shards};
-pub use cache::Usage;
+pub use cache::{Cache, Usage};
+pub use conjunct::{Conjunct, objection};
 pub use hazard::Hazard;
 use job::Job;
 pub use job::{Account, JobScope};
-pub use observer::Scan;
+pub use observer::{Scan, arm_count};
 pub use outcome::Outcome;
+pub use route::{Routed, Router, has_arms};
 
 pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };

@@ -3,6 +3,7 @@
 //! The rewrite works one parent at a time. The observer adds up each whole tree under its *head*:
 //! the table that the statement names, or a UNION ALL.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -18,7 +19,6 @@ use crate::settings;
 use crate::shards::{Reason, Shards};
 
 /// What became of one head.
-#[allow(dead_code)]
 pub struct Scan {
     pub rel: Rel,
     /// As the planner left it, before any arm was trimmed.
@@ -30,6 +30,8 @@ pub struct Scan {
     pub time: Duration,
     /// Whether it has shards to report on.
     pub is_sharded: bool,
+    /// For a UNION ALL, its shards and their tables, which cannot be found once the plan is made.
+    pub members: Cell<Option<(Shards, Vec<Oid>)>>,
     /// Of the filter, and so of each leaf on a stock server.
     arms: usize,
     shards: usize,
@@ -58,16 +60,16 @@ pub struct Observer {
 
 impl Scan {
     fn new(rel: Rel) -> Scan {
+        let shards = is_union(rel).then(|| Shards::of(rel)).filter(Shards::have_bounds);
+        let members = shards.map(|it| (it, rel.union_members().map(|it| it.table).collect()));
         Scan {
             rel,
             filter: rel.filter().iter().map(Restriction::clause).collect(),
             leaves: Vec::new(),
             joined_keys: Vec::new(),
             time: Duration::ZERO,
-            is_sharded: match rel.family() {
-                Some(Family::UnionAll) => Shards::of(rel).have_bounds(),
-                family => family.is_some(),
-            },
+            is_sharded: members.is_some() || (rel.family().is_some() && !is_union(rel)),
+            members: Cell::new(members),
             arms: 0,
             shards: 0,
             arms_after: 0,

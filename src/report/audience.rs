@@ -17,7 +17,6 @@ use crate::settings::{self, Feedback};
 
 /// What one run of the planner did.
 #[derive(Default)]
-#[allow(dead_code)]
 pub struct Findings {
     pub document: Document,
     /// These are views, good only for a caller in whose memory context the planner ran.

@@ -243,7 +243,20 @@ impl Checks {
                 Shape::Column { .. } => Reason::OperatorMismatch,
                 _ => Reason::KeyInExpression,
             },
-            (_, Shape::Operator(_) | Shape::Any(_)) => Reason::ValueNotConstant,
+            (_, Shape::Operator(call) | Shape::Any(call)) => {
+                let is_column =
+                    |side: Expr| matches!(side.unlabelled().shape(), Shape::Column { .. });
+                match () {
+                    () if !is_column(call.left) && !is_column(call.right) => {
+                        Reason::KeyInExpression
+                    }
+                    () if call.left.has_columns() && call.right.has_columns() => {
+                        Reason::ValueFromRow
+                    }
+                    () => Reason::ValueNotConstant,
+                }
+            }
+            (_, Shape::Function(_)) => Reason::KeyInExpression,
             _ => Reason::SpansAllShards,
         };
         let on_key = terms.iter().filter(|term| mentions(term.subject(), self.rel, &self.columns));

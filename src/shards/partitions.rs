@@ -140,7 +140,12 @@ impl Partitions {
                 self.keys.iter().any(|key| key.expr.equals(operand.unlabelled()))
             };
             let tests_key = term.subject().children().iter().any(is_key) || is_key(&term.subject());
-            return if tests_key { Reason::SpansAllShards } else { Reason::KeyInExpression };
+            return match term.subject().shape() {
+                Shape::Function(_) => Reason::KeyInExpression,
+                Shape::Other if tests_key => Reason::OperatorMismatch,
+                _ if tests_key => Reason::SpansAllShards,
+                _ => Reason::KeyInExpression,
+            };
         };
         let sides = [(call.left, call.right), (call.right, call.left)];
         let Some((key, other)) = sides.into_iter().find_map(|(operand, other)| {
@@ -151,20 +156,28 @@ impl Partitions {
         let facts = catalog::operator(call.operator);
         let family = key.btree_family().or(BtreeFamily::default_for(key.input_type));
         let test = family.and_then(|family| family.test(call.operator));
+        // The server prunes a list by `<>`, which is no operator of the key's family.
+        let is_negation = self.bounds.strategy() == Strategy::List
+            && catalog::negator(call.operator)
+                .is_some_and(|it| key.locating_function(it).is_some());
         let hashed = self.bounds.strategy() == Strategy::Hash;
-        let untested = |key: &PartitionKey| comparisons_on(*key, all_terms).next().is_none();
+        let untested = |key: &PartitionKey| {
+            !all_terms.iter().any(|term| mentions(term.subject(), self.rel, &key.expr.columns()))
+        };
         if !key.accepts_collation(call.collation)
-            || (test.is_none() && key.locating_function(call.operator).is_none())
+            || (test.is_none() && !is_negation && key.locating_function(call.operator).is_none())
         {
             Reason::OperatorMismatch
         } else if hashed && test.is_some_and(|test| test != Test::Equal) {
             Reason::RangeOnHashKey
+        } else if other.has_columns() {
+            Reason::ValueFromRow
+        } else if untested(&self.keys[0]) || (hashed && self.keys.iter().any(untested)) {
+            Reason::IncompleteKey
         } else if !facts.immutable || !matches!(other.shape(), Shape::Constant(_)) {
             Reason::ValueNotConstant
         } else if hashed && key.locating_function(call.operator).is_none() {
             Reason::OperatorMismatch
-        } else if untested(&self.keys[0]) || (hashed && self.keys.iter().any(untested)) {
-            Reason::IncompleteKey
         } else {
             Reason::SpansAllShards
         }

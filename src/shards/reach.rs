@@ -24,6 +24,8 @@ pub enum Reason {
     OperatorMismatch,
     /// Only equality prunes hash partitions.
     RangeOnHashKey,
+    /// The key is compared with something that depends on the same row.
+    ValueFromRow,
     /// The key has several columns, and too few of them are tested.
     IncompleteKey,
     /// The key is compared with something that is not known while planning.

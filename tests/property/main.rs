@@ -7,6 +7,7 @@ mod cases;
 mod filters;
 mod layouts;
 mod oracle;
+mod reports;
 mod values;
 mod writer;
 
@@ -22,6 +23,25 @@ const CASES_PER_ROUND: u32 = 5000;
 
 type Tally = BTreeMap<Verdict, u32>;
 
+fn config(seed: u64, cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        max_shrink_iters: 20_000,
+        max_shrink_time: 60_000,
+        ..Config::default()
+    }
+}
+
+fn fail_on(result: Result<(), TestError<cases::Case>>, seed: u64) {
+    match result {
+        Ok(()) => {}
+        Err(TestError::Fail(why, case)) => panic!("{}\n-- SEED={seed}: {why}", reproduction(&case)),
+        Err(TestError::Abort(why)) => panic!("{why}"),
+    }
+}
+
 fn run_round(server: &Server, seed: u64, cases: u32, tally: &RefCell<Tally>) {
     let wanted: String = option("LAYOUT").unwrap_or_default();
     let mut layouts = layouts::all();
@@ -29,24 +49,13 @@ fn run_round(server: &Server, seed: u64, cases: u32, tally: &RefCell<Tally>) {
     assert!(!layouts.is_empty(), "LAYOUT={wanted} matches none of {:?}", layouts::all());
 
     let oracle = RefCell::new(Oracle::new(server));
-    let mut runner = TestRunner::new(Config {
-        cases,
-        rng_seed: RngSeed::Fixed(seed),
-        failure_persistence: None,
-        max_shrink_iters: 20_000,
-        max_shrink_time: 60_000,
-        ..Config::default()
-    });
+    let mut runner = TestRunner::new(config(seed, cases));
     let result = runner.run(&cases::case(layouts), |case| {
         let verdict = oracle.borrow_mut().judge(&case).map_err(TestCaseError::fail)?;
         *tally.borrow_mut().entry(verdict).or_default() += 1;
         Ok(())
     });
-    match result {
-        Ok(()) => {}
-        Err(TestError::Fail(why, case)) => panic!("{}\n-- SEED={seed}: {why}", reproduction(&case)),
-        Err(TestError::Abort(why)) => panic!("{why}"),
-    }
+    fail_on(result, seed);
 }
 
 #[test]

@@ -69,11 +69,7 @@ impl Oracle {
 
     /// Gives the verdict, or says how the guarantee was broken.
     pub fn judge(&mut self, case: &Case) -> Result<Verdict, String> {
-        let (schema, script) = (schema_of(case), case.script());
-        if self.schemas.insert(schema.clone()) {
-            self.client.run(&create_schema(case));
-        }
-
+        let (schema, script) = (self.schema_for(case), case.script());
         let Ok(off) = self.run(&schema, false, &script)? else { return Ok(Verdict::FailsOnStock) };
         let on = self.run(&schema, true, &script)?;
         let on = on.map_err(|error| format!("only with pruning on: {error}"))?;
@@ -93,6 +89,25 @@ impl Oracle {
             None if on[0].is_empty() => Ok(Verdict::PrunedWithoutRows),
             None => Ok(Verdict::PrunedWithRows),
         }
+    }
+
+    /// Runs a statement of the caller's on the case's tables, with its settings.
+    pub fn ask(&mut self, case: &Case, pruning: bool, sql: String) -> Result<Vec<String>, String> {
+        let schema = self.schema_for(case);
+        let script = Script { executions: vec![sql], digest: None, ..case.script() };
+        Ok(self.run(&schema, pruning, &script)??.remove(1))
+    }
+
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.client
+    }
+
+    fn schema_for(&mut self, case: &Case) -> String {
+        let schema = schema_of(case);
+        if self.schemas.insert(schema.clone()) {
+            self.client.run(&create_schema(case));
+        }
+        schema
     }
 
     /// Runs the script, with its plan as the first result, and rolls it back. Fails on a crash.

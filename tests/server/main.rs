@@ -6,3 +6,4 @@ mod foreign;
 mod install;
 mod memory;
 mod neighbours;
+mod reports;

@@ -7,6 +7,7 @@ mod limits;
 mod main_job;
 mod overhead;
 mod plain;
+mod reports;
 mod runtime;
 mod shards;
 
@@ -16,12 +17,13 @@ use crate::report::{Report, Target, ratio};
 
 type Suite = fn(&mut Bench);
 
-pub const ALL: [(&str, Suite); 9] = [
+pub const ALL: [(&str, Suite); 10] = [
     ("main", main_job::run),
     ("overhead", overhead::run),
     ("shards", shards::run),
     ("runtime", runtime::run),
     ("plain", plain::run),
+    ("reports", reports::run),
     ("chart", chart::run),
     ("clients", clients::run),
     ("grid", grid::run),
