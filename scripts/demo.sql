@@ -46,3 +46,9 @@ SELECT round(stock.ms, 1) AS "off (ms)",
        cardinality(pruned.result) AS "rows",
        stock.result = pruned.result AS "same rows"
 FROM measure(:'batch', 'off') stock, measure(:'batch', 'on') pruned;
+
+\set slow 'SELECT * FROM t WHERE k IN (1, 2, 3) AND v = 7 AND k + 0 < 100'
+\echo Which condition prunes, and why the others do not:
+\echo :slow
+SELECT conjunct_no AS "no", conjunct, containers_pruned AS pruned, containers_kept AS kept, phase, reason
+FROM orprune.conjunct_stats(:'slow');
