@@ -23,8 +23,10 @@ package:
 	@scripts/package
 
 # Tests the installed extension on the running server that PGHOST and the like point to.
+installcheck: export PGOPTIONS += -c session_preload_libraries=pg_orprune
 installcheck:
-	PGOPTIONS="$$PGOPTIONS -c session_preload_libraries=pg_orprune" scripts/regress $(REGRESS)
+	scripts/regress $(REGRESS)
+	scripts/regress --isolation $(ISOLATION)
 
 test: test-unit test-regress test-isolation test-neighbours test-server test-property
 
