@@ -4,6 +4,7 @@ mod drivers;
 mod errors;
 mod foreign;
 mod install;
+mod join_order;
 mod memory;
 mod neighbours;
 mod reports;
