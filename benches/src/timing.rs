@@ -54,17 +54,6 @@ impl Contender {
         Self { client, work, prepared, capped: None }
     }
 
-    /// Binds its backend to the last CPU that we may use. Left to the scheduler, one rival may share
-    /// a CPU with the client while another does not, which outweighs a short statement.
-    fn pin(&mut self) {
-        let status = std::fs::read_to_string("/proc/self/status").expect("this is Linux");
-        let allowed = status.lines().find(|line| line.starts_with("Cpus_allowed_list"));
-        let cpu = allowed.and_then(|line| line.rsplit(['\t', ',', '-']).next()).expect("a CPU");
-        let backend = self.client.value("SELECT pg_backend_pid()");
-        let pinned = Command::new("taskset").args(["--cpu-list", "--pid", cpu, &backend]).output();
-        assert!(pinned.is_ok_and(|output| output.status.success()), "taskset failed");
-    }
-
     /// Runs the statement once and rolls back any change. Gives the time and the number of rows.
     pub fn run(&mut self, seed: u64) -> (Time, Option<u64>) {
         if let Some(time) = self.capped {
@@ -97,6 +86,17 @@ impl Contender {
     }
 }
 
+/// Binds a backend to the last CPU that we may use. Left to the scheduler, one rival may share
+/// a CPU with the client while another does not, which outweighs a short statement.
+pub fn pin(client: &mut Client) {
+    let status = std::fs::read_to_string("/proc/self/status").expect("this is Linux");
+    let allowed = status.lines().find(|line| line.starts_with("Cpus_allowed_list"));
+    let cpu = allowed.and_then(|line| line.rsplit(['\t', ',', '-']).next()).expect("a CPU");
+    let backend = client.value("SELECT pg_backend_pid()");
+    let pinned = Command::new("taskset").args(["--cpu-list", "--pid", cpu, &backend]).output();
+    assert!(pinned.is_ok_and(|output| output.status.success()), "taskset failed");
+}
+
 /// Runs each contender once on the same fresh keys. `first` rotates, so that none always finds
 /// the pages cold. Contenders that send the same statement must agree on the number of rows.
 fn round<const N: usize>(contenders: &mut [Contender; N], first: usize) -> [Time; N] {
@@ -117,18 +117,26 @@ fn round<const N: usize>(contenders: &mut [Contender; N], first: usize) -> [Time
 
 /// The median time of each contender, after a warm-up.
 pub fn race<const N: usize>(mut contenders: [Contender; N], budget: Budget) -> [Time; N] {
-    contenders.iter_mut().for_each(Contender::pin);
+    contenders.iter_mut().for_each(|contender| pin(&mut contender.client));
     // The plan cache makes its choice at the sixth execution.
     let undecided = contenders.iter().any(|c| c.work.form == crate::query::AUTO);
     for first in 0..if undecided { 7 } else { 1 } {
         round(&mut contenders, first);
     }
+    medians(budget, |first| round(&mut contenders, first))
+}
+
+/// Repeats a round, which is told who goes first, for as long as the budget allows.
+pub fn medians<const N: usize>(
+    budget: Budget,
+    mut round: impl FnMut(usize) -> [Time; N],
+) -> [Time; N] {
     let started = Instant::now();
     let mut rounds = Vec::new();
     while rounds.len() < budget.least_runs
         || (rounds.len() < MOST_RUNS && started.elapsed() < budget.spend)
     {
-        rounds.push(round(&mut contenders, rounds.len()));
+        rounds.push(round(rounds.len()));
     }
     std::array::from_fn(|i| {
         let mut times = rounds.iter().map(|round| round[i]).sorted_by(|a, b| a.ms.total_cmp(&b.ms));

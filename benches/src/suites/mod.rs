@@ -4,6 +4,7 @@ mod chart;
 mod clients;
 mod grid;
 mod limits;
+mod joins;
 mod main_job;
 mod overhead;
 mod plain;
@@ -26,6 +27,7 @@ pub const ALL: [(&str, Suite); 10] = [
     ("reports", reports::run),
     ("chart", chart::run),
     ("clients", clients::run),
+    ("joins", joins::run),
     ("grid", grid::run),
     ("limits", limits::run),
 ];
