@@ -19,7 +19,7 @@ mod tests;
 mod tree;
 
 use std::cmp::Ordering;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 pub use graph::{Condition, Graph, Input, Kind, Lookup, Prices, SharedKey, Special};
 use model::{Model, Part, Pipeline};
@@ -85,11 +85,13 @@ pub fn shortlist(
     let model = Model::new(graph);
     let orders = Orders::new(&model);
     // A budget that is short goes first to what most needs it.
-    let mut trees = search.driven(&model, &orders, 0..1);
+    let drivers = orders.drivers();
+    let mut trees = Vec::new();
+    search.drive(&model, &orders, &drivers[..drivers.len().min(1)], &mut trees);
     let mut stock_joins = Vec::new();
     let stock = search.as_written(&model, written, &mut stock_joins);
     trees.extend(stock.clone());
-    trees.extend(search.driven(&model, &orders, 1..DRIVERS));
+    search.drive(&model, &orders, drivers.get(1..).unwrap_or_default(), &mut trees);
     search.improve(&model, &mut trees);
     let best = trees.first()?;
     let mut pipelines = Vec::new();
@@ -115,10 +117,13 @@ struct Search {
 }
 
 impl Search {
-    /// The best tree in the order from each of some drivers, counted from the most promising.
-    fn driven(&mut self, model: &Model, orders: &Orders, drivers: Range<usize>) -> Vec<Tree> {
-        let drivers = orders.drivers().into_iter().take(drivers.end).skip(drivers.start);
-        drivers.filter_map(|driver| self.in_order(model, &orders.driven_by(driver))).collect()
+    /// Adds the best tree in the order from each driver, unless just reading it costs too much.
+    fn drive(&mut self, model: &Model, orders: &Orders, drivers: &[usize], trees: &mut Vec<Tree>) {
+        for &driver in drivers.iter().take(DRIVERS) {
+            if trees.iter().all(|tree| model.leaves[driver].cost < tree.top.cost) {
+                trees.extend(self.in_order(model, &orders.driven_by(driver)));
+            }
+        }
     }
 
     /// Adds the best tree that can be found from these, and sorts them by cost.
