@@ -34,14 +34,22 @@ impl pg::Hooks for Extension {
         settings::define();
     }
 
-    fn plan(source: pg::Source, planner: impl FnOnce() -> pg::Plan) -> pg::Plan {
+    fn plan(
+        source: pg::Source,
+        query: pg::Query,
+        planner: impl Fn(pg::Query) -> pg::Plan,
+    ) -> pg::Plan {
         let is_reported = report::is_wanted();
         let jobs = prune::JobScope::open(is_reported);
-        let _joins = join_order::Scope::open();
-        let plan = planner();
-        if is_reported {
-            report::publish(source, jobs.account());
+        if !is_reported {
+            return join_order::plan(query, planner);
         }
+        let unobserved = |query| {
+            let _jobs = prune::JobScope::open(false);
+            planner(query)
+        };
+        let (plan, joins) = join_order::plan_and_report(query, &planner, unobserved);
+        report::publish(source, jobs.account(), joins);
         plan
     }
 
@@ -55,6 +63,7 @@ impl pg::Hooks for Extension {
 
     fn paths_added(rel: pg::Rel) {
         prune::paths_added(rel);
+        join_order::paths_added(rel);
     }
 
     fn partitions_joined(join: pg::PartitionJoin) {

@@ -20,7 +20,8 @@ mod search;
 mod statement;
 mod survey;
 
-pub use statement::{Scope, join};
+pub use outcome::Outcome;
+pub use statement::{join, paths_added, plan, plan_and_report};
 
 /// The highest that `orprune.join_reorder_max_joins` can be.
 pub const MOST_JOINS: usize = search::Set::CAPACITY - 1;

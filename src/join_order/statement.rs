@@ -8,9 +8,10 @@ use hashbrown::HashMap;
 
 use super::chunk::{Chunk, Member};
 use super::gates::{self, HintWatch};
-use super::outcome::Reason;
+use super::outcome::{Outcome, Reason};
 use super::reorder::reorder;
-use crate::pg::{Planner, Rel, join_search};
+use crate::pg::{Plan, Planner, Query, Rel, join_search};
+use crate::report::milliseconds;
 use crate::settings;
 
 struct Statement {
@@ -19,6 +20,7 @@ struct Statement {
     chunks: RefCell<HashMap<Rel, Chunk>>,
     /// The one that the statement reports.
     verdict: Cell<Option<Verdict>>,
+    most_joins: Cell<usize>,
     time: Cell<Duration>,
 }
 
@@ -33,19 +35,13 @@ struct Verdict {
 thread_local!(static CURRENT: RefCell<Option<Rc<Statement>>> = const { RefCell::new(None) });
 
 /// One run of the planner. Planning nests, so it hides the enclosing statement while it exists.
-pub struct Scope {
+struct Scope {
     enclosing: Option<Rc<Statement>>,
 }
 
 impl Scope {
-    pub fn open() -> Scope {
-        let statement = settings::join_reorder().then(|| Statement {
-            hints: HintWatch::before_planning(),
-            chunks: RefCell::default(),
-            verdict: Cell::default(),
-            time: Cell::default(),
-        });
-        Scope { enclosing: CURRENT.replace(statement.map(Rc::new)) }
+    fn open(statement: Option<Rc<Statement>>) -> Scope {
+        Scope { enclosing: CURRENT.replace(statement) }
     }
 }
 
@@ -55,14 +51,83 @@ impl Drop for Scope {
     }
 }
 
+/// Plans a statement, which `planner` does.
+pub fn plan(query: Query, planner: impl FnOnce(Query) -> Plan) -> Plan {
+    let _scope = Scope::open(settings::join_reorder().then(Statement::new));
+    planner(query)
+}
+
+/// As [`plan`], and tells what was done. If a join is reordered, the statement is planned a second
+/// time without that, for comparison. `planner_again` does so.
+pub fn plan_and_report(
+    query: Query,
+    planner: impl FnOnce(Query) -> Plan,
+    planner_again: impl FnOnce(Query) -> Plan,
+) -> (Plan, Outcome) {
+    let statement = Statement::new();
+    let copy = settings::join_reorder().then(|| query.copy());
+    let plan = {
+        let _scope = Scope::open(Some(statement.clone()));
+        planner(query)
+    };
+    let Verdict { joins: num_joins, reason, .. } = statement.verdict();
+    let outcome = match (reason, copy) {
+        (None, Some(copy)) => {
+            let _scope = Scope::open(None);
+            let stock = planner_again(copy);
+            let to_hundredths = |cost: f64| (cost * 100.0).round() / 100.0;
+            Outcome::Applied {
+                num_joins,
+                plan_changed: plan.outline() != stock.outline(),
+                estimated_cost_before: to_hundredths(stock.total_cost()),
+                estimated_cost_after: to_hundredths(plan.total_cost()),
+                reorder_time_ms: milliseconds(statement.time.get()),
+            }
+        }
+        _ => Outcome::Skipped { reason: reason.unwrap_or(Reason::Disabled), num_joins },
+    };
+    (plan, outcome)
+}
+
+/// Notes the size of a query level, whose join search may never reach us.
+pub fn paths_added(rel: Rel) {
+    CURRENT.with_borrow(|statement| {
+        if let Some(statement) = statement {
+            statement.most_joins.set(statement.most_joins.get().max(joins_in(rel.planner)));
+        }
+    });
+}
+
+fn joins_in(level: Planner) -> usize {
+    level.base_tables().count().saturating_sub(1)
+}
+
 /// Answers one call of the join search. `None` leaves it to the stock search.
 pub fn join(planner: Planner, members: impl Iterator<Item = Rel>) -> Option<Rel> {
     CURRENT.with_borrow(Option::clone)?.join(planner, members.collect())
 }
 
 impl Statement {
+    fn new() -> Rc<Self> {
+        Rc::new(Self {
+            hints: HintWatch::before_planning(),
+            chunks: RefCell::default(),
+            verdict: Cell::default(),
+            most_joins: Cell::default(),
+            time: Cell::default(),
+        })
+    }
+
+    /// Without any, there was no join, or a hook around ours chose the order by itself.
+    fn verdict(&self) -> Verdict {
+        self.verdict.get().unwrap_or_else(|| {
+            let joins = self.most_joins.get();
+            Verdict { is_reordered: false, joins, reason: gates::admit_level(joins, || true).err() }
+        })
+    }
+
     fn join(&self, planner: Planner, members: Vec<Rel>) -> Option<Rel> {
-        let joins = planner.base_tables().iter().count() - 1;
+        let joins = joins_in(planner);
         let member = |&rel: &Rel| {
             self.chunks.borrow_mut().remove(&rel).map_or(Member::Input(rel), Member::Chunk)
         };

@@ -7,7 +7,7 @@ use pgrx::pg_sys;
 
 use super::guard::{guard, pass_through};
 use super::{
-    List, PartitionJoin, Planner, Rel, Source, catalog, handover, probe_plan, split_plan,
+    List, PartitionJoin, Planner, Query, Rel, Source, catalog, handover, probe_plan, split_plan,
     split_scan, unbound,
 };
 use crate::Extension;
@@ -23,7 +23,7 @@ pub trait Hooks {
     fn load();
 
     /// A statement is to be planned, which `planner` does.
-    fn plan(source: Source, planner: impl FnOnce() -> Plan) -> Plan;
+    fn plan(source: Source, query: Query, planner: impl Fn(Query) -> Plan) -> Plan;
 
     /// Some relations are to be joined. `None` leaves that to the stock search.
     fn join(planner: super::Planner, members: impl Iterator<Item = Rel>) -> Option<Rel>;
@@ -82,9 +82,10 @@ unsafe extern "C-unwind" fn planner(
 ) -> *mut pg_sys::PlannedStmt {
     let next = PREVIOUS.wait().planner.unwrap_or(unbound::standard_planner);
     // SAFETY: passes the server's arguments on.
-    let chain = || Plan(unsafe { pass_through(|| next(query, text, options, parameters)) });
+    let chain =
+        |Query(query)| Plan(unsafe { pass_through(|| next(query, text, options, parameters)) });
     super::reserve::fill();
-    guard(|| Extension::plan(Source(text), chain)).0
+    guard(|| Extension::plan(Source(text), Query(query), chain)).0
 }
 
 unsafe extern "C-unwind" fn relation_info(

@@ -31,6 +31,11 @@ impl Tables {
     pub fn iter(self) -> impl Iterator<Item = u32> {
         members(self.0)
     }
+
+    pub fn count(self) -> usize {
+        // SAFETY: a set is null or live.
+        unsafe { pg_sys::bms_num_members(self.0) as usize }
+    }
 }
 
 /// A way to read a relation.

@@ -59,6 +59,7 @@ mod list;
 mod memory;
 pub mod names;
 mod paths;
+mod plan_outline;
 mod private;
 mod probe_plan;
 mod probe_scan;

@@ -16,6 +16,14 @@ view!(
     pg_sys::Query
 );
 
+impl Query {
+    /// The planner changes a query as it goes, so each run needs its own.
+    pub fn copy(self) -> Query {
+        // SAFETY: copies a node into the current memory context.
+        Query(unsafe { pg_sys::copyObjectImpl(self.0.cast()) }.cast())
+    }
+}
+
 /// Tells statements apart by the address of their text, which is never read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Source(pub(super) *const c_char);

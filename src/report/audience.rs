@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use pgrx::PgLogLevel;
 
 use super::document::Document;
+use crate::join_order;
 use crate::pg::{Source, names};
 use crate::prune::{Account, Scan};
 use crate::settings::{self, Feedback};
@@ -34,8 +35,8 @@ pub fn is_wanted() -> bool {
 
 /// Tells everybody about a statement that was planned.
 #[cold]
-pub fn publish(source: Source, account: Account) {
-    let document = Document::of(&account);
+pub fn publish(source: Source, account: Account, joins: join_order::Outcome) {
+    let document = Document::of(&account, joins);
     let level = match settings::feedback() {
         Feedback::Off => None,
         Feedback::Notice => Some(PgLogLevel::NOTICE),

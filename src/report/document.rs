@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::join_order;
 use crate::pg::{Family, names};
 use crate::prune::{Account, Outcome, Scan, Usage};
 
@@ -11,6 +12,9 @@ use crate::prune::{Account, Outcome, Scan, Usage};
 pub struct Document {
     arm_pruning: Vec<Entry>,
     reachability_cache: Usage,
+    /// Missing only if nothing was planned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    join_reorder: Option<join_order::Outcome>,
 }
 
 /// One sharded table of the statement.
@@ -30,11 +34,12 @@ struct Entry {
 pub const UNION_ALL: &str = "UNION ALL";
 
 impl Document {
-    pub fn of(account: &Account) -> Document {
+    pub fn of(account: &Account, joins: join_order::Outcome) -> Document {
         let sharded = account.scans.iter().filter(|scan| scan.is_sharded);
         Document {
             arm_pruning: sharded.map(Entry::of).collect(),
             reachability_cache: account.cache,
+            join_reorder: Some(joins),
         }
     }
 
@@ -42,12 +47,14 @@ impl Document {
     pub fn merge(mut self, other: Document) -> Document {
         self.arm_pruning.extend(other.arm_pruning);
         self.reachability_cache += other.reachability_cache;
+        let joins = self.join_reorder.into_iter().chain(other.join_reorder);
+        self.join_reorder = joins.max_by_key(|joins| joins.weight());
         self
     }
 
     /// Whether it is worth sending to somebody who did not ask about this very statement.
     pub fn has_news(&self) -> bool {
-        !self.arm_pruning.is_empty()
+        !self.arm_pruning.is_empty() || self.join_reorder.is_some_and(|joins| joins.is_news())
     }
 
     pub fn to_json(&self) -> serde_json::Value {

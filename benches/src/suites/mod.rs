@@ -3,8 +3,8 @@
 mod chart;
 mod clients;
 mod grid;
-mod limits;
 mod joins;
+mod limits;
 mod main_job;
 mod overhead;
 mod plain;

@@ -35,7 +35,7 @@ const DRIVERS: usize = 24;
 /// The most trees that are listed for one shortcut.
 const PIPELINES: usize = 4;
 /// Refinement ends after this many sequences in a row that improve nothing.
-const PATIENCE: RangeInclusive<usize> = 6..=24;
+const PATIENCE: RangeInclusive<usize> = 3..=24;
 /// A unit of effort is spent for each so many rows' worth of cost. Planning then takes a few
 /// percent of the time that the plan takes to run.
 const ROWS_PER_EFFORT: f64 = 2000.0;
@@ -85,6 +85,7 @@ pub fn shortlist(
     let model = Model::new(graph);
     let orders = Orders::new(&model);
     // A budget that is short goes first to what most needs it.
+    let greedy = greedy(&model, &mut search.budget);
     let drivers = orders.drivers();
     let mut trees = Vec::new();
     search.drive(&model, &orders, &drivers[..drivers.len().min(1)], &mut trees);
@@ -92,7 +93,7 @@ pub fn shortlist(
     let stock = search.as_written(&model, written, &mut stock_joins);
     trees.extend(stock.clone());
     search.drive(&model, &orders, drivers.get(1..).unwrap_or_default(), &mut trees);
-    search.improve(&model, &mut trees);
+    search.improve(&model, &mut trees, greedy);
     let best = trees.first()?;
     let mut pipelines = Vec::new();
     for shortcut in shortcuts {
@@ -127,17 +128,17 @@ impl Search {
     }
 
     /// Adds the best tree that can be found from these, and sorts them by cost.
-    fn improve(&mut self, model: &Model, trees: &mut Vec<Tree>) {
-        if trees.is_empty() {
+    fn improve(&mut self, model: &Model, trees: &mut Vec<Tree>, greedy: Option<Tree>) {
+        if trees.is_empty() && greedy.is_none() {
             let written = Vec::from_iter(model.graph.all().iter());
             trees.extend(best_in_order(model, &written, CrossProducts::Allowed, &mut self.budget));
         }
         trees.sort_by(by_cost);
         if model.leaves.len() <= EXHAUSTIVE {
             let leaves: Vec<_> = model.leaves.iter().copied().map(Tree::leaf).collect();
-            trees.extend(best_of_all(model, &leaves, &mut self.budget, |_| ()));
+            trees.extend(best_of_all(model, &leaves, &mut self.budget, |_| ()).or(greedy));
         } else {
-            let starts = [trees.first().cloned(), greedy(model, &mut self.budget)];
+            let starts = [trees.first().cloned(), greedy];
             trees.extend(starts.into_iter().flatten().map(|start| self.refined(model, start)));
         }
         trees.sort_by(by_cost);

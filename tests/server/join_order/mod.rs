@@ -1,5 +1,6 @@
 //! Join reordering against a server that does not load the library.
 
+mod gates;
 mod generator;
 
 use orprune_harness::{Client, Server, Sql, describe, option};
