@@ -1,5 +1,6 @@
 //! Each gate by its reason, and what is reported when none of them declines.
 
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
@@ -26,9 +27,13 @@ fn skipped(reason: &str, joins: usize) -> Value {
 
 impl Session {
     fn start(name: &str) -> Self {
+        Self::on(&Server::shared(), name)
+    }
+
+    fn on(server: &Server, name: &str) -> Self {
         let outcomes = Arc::<Mutex<Vec<Value>>>::default();
         let heard = outcomes.clone();
-        let mut config = Server::shared().create_database(name).config();
+        let mut config = server.create_database(name).config();
         config.notice_callback(move |notice| {
             if let Some(document) = notice.message().strip_prefix("orprune: ") {
                 heard
@@ -209,5 +214,40 @@ fn errors_and_cancels_in_the_search_pass_through() {
         assert_eq!(on, off);
         assert_eq!(on.code().code(), code);
         session.applies(&chain(9, "t"));
+    }
+}
+
+/// Compiles the stand-in for pg_hint_plan, and gives its path.
+fn build_hinter() -> String {
+    let here = env!("CARGO_MANIFEST_DIR");
+    let output = |command: &mut Command| {
+        let output = command.output().expect("the program runs");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    };
+    let pg_config = output(&mut Command::new(format!("{here}/../scripts/pg-config")));
+    let headers = output(Command::new(pg_config).args(["--includedir-server", "--includedir"]));
+    let library = format!("{}/hinter.so", std::env::var("ORPRUNE_STAGE").unwrap());
+    output(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-D_GNU_SOURCE", "-o", &library])
+            .args(headers.lines().map(|directory| format!("-I{directory}")))
+            .arg(format!("{here}/server/join_order/hinter.c")),
+    );
+    library
+}
+
+#[test]
+fn a_hint_pins_the_order_whichever_library_is_loaded_first() {
+    let hinter = build_hinter();
+    for libraries in [format!("{hinter},pg_orprune"), format!("pg_orprune,{hinter}")] {
+        let server = Server::start(&[&format!("shared_preload_libraries={libraries}")]);
+        let mut session = Session::on(&server, "join_hints");
+        let query = chain(10, "t");
+        session.declines(&format!("/*+ Leading(t0 t1) */ {query}"), "ORDER_PINNED", 10);
+        assert_eq!(session.outcome(&query)["plan_changed"], true, "{libraries}");
+        assert_eq!(session.client.rows(&query), ["67"]);
+        session.client.run("SET orprune.join_reorder_budget = 1");
+        session.declines(&query, "BUDGET_EXCEEDED", 10);
     }
 }

@@ -15,7 +15,7 @@ pub fn schema() -> String {
             true => String::new(),
             false => format!("PARTITION BY HASH (id); {}", hash_partitions(&name, 3)),
         };
-        let index = if number % 2 == 0 { "a" } else { "b" };
+        let index = ["a", "b"][number % 2];
         format!(
             "CREATE TABLE {name} (id int PRIMARY KEY, a int, b int) {layout};
              INSERT INTO {name} SELECT i, nullif(abs(hashint4(i + 100 * {number})) % 32, 0), i % 3
