@@ -26,11 +26,8 @@ mod written;
 #[allow(unused_imports, reason = "only PostgreSQL 18 has options for EXPLAIN")]
 pub use audience::Listener;
 pub use audience::{is_wanted, publish};
-<<<<<<< HEAD
 pub use conjunct_stats::conjunct_stats;
-=======
 pub use document::milliseconds;
->>>>>>> 2c607a9 (Report what join reordering did, or which gate declined)
 pub use explain::explain;
 pub use shard_arms::shard_arms;
 pub use status::warn_unless_preloaded;
