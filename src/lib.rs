@@ -14,6 +14,7 @@
 //! Read [`shards`] for how reach is found, then [`prune`] for what is done with it. All contact
 //! with the server's memory is in [`pg`].
 
+mod citus;
 mod join_order;
 #[allow(unsafe_code)]
 mod pg;
@@ -34,12 +35,10 @@ impl pg::Hooks for Extension {
         settings::define();
     }
 
-    fn plan(
-        source: pg::Source,
-        query: pg::Query,
-        planner: impl Fn(pg::Query) -> pg::Plan,
-    ) -> pg::Plan {
+    fn plan(request: pg::Request, planner: impl Fn(pg::Query) -> pg::Plan) -> pg::Plan {
+        let pg::Request { source, top: query, .. } = request;
         let is_reported = report::is_wanted();
+        let _citus = citus::Scope::open(request, is_reported);
         let jobs = prune::JobScope::open(is_reported);
         if !is_reported {
             return join_order::plan(query, planner);
@@ -55,6 +54,10 @@ impl pg::Hooks for Extension {
 
     fn join(planner: pg::Planner, members: impl Iterator<Item = pg::Rel>) -> Option<pg::Rel> {
         join_order::join(planner, members)
+    }
+
+    fn table_added(table: pg::Rel) {
+        prune::table_added(table);
     }
 
     fn child_added(child: pg::Rel) {

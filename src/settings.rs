@@ -1,5 +1,6 @@
 //! The settings. Changing one that affects plans also discards the connection's cached plans.
 
+use crate::citus::{self, Role};
 use crate::pg::guc::{self, Choice, Limit, Override, Switch};
 
 static ARM_PRUNING: Switch = Switch::new(
@@ -73,7 +74,11 @@ pub fn define() {
 }
 
 pub fn arm_pruning() -> bool {
-    ARM_PRUNING_NOW.get()
+    match citus::role() {
+        Role::Local => ARM_PRUNING_NOW.get(),
+        Role::Coordinator { .. } => false,
+        Role::Task { is_marked } => is_marked,
+    }
 }
 
 pub fn key_probe() -> bool {

@@ -2,6 +2,7 @@
 
 use super::chunk::Chunk;
 use super::outcome::Reason;
+use crate::citus;
 use crate::pg::{Planner, join_search};
 use crate::settings;
 
@@ -9,6 +10,8 @@ use crate::settings;
 pub fn admit_level(joins: usize, is_hinted: impl FnOnce() -> bool) -> Result<(), Reason> {
     if !settings::join_reorder() {
         Err(Reason::Disabled)
+    } else if citus::is_coordinating() {
+        Err(Reason::Distributed)
     } else if joins < 2 {
         Err(Reason::TooFewJoins)
     } else if joins > settings::join_reorder_max_joins() {

@@ -42,6 +42,8 @@ impl Outcome {
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Reason {
     Disabled,
+    /// Citus plans the statement, and keeps no join order of the server's.
+    Distributed,
     TooFewJoins,
     TooManyJoins,
     /// By `join_collapse_limit = 1`, or by a hint.

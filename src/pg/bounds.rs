@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::catalog::{self, BtreeFamily, Test};
 use super::list::{members, slice};
-use super::{Expr, List, Rel, Restriction, Table, Value, compat, memory};
+use super::{Expr, List, Rel, Restriction, Table, Value, compat, memory, unbound};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
@@ -58,7 +58,7 @@ impl PartitionKey {
             {
                 None
             }
-            None => catalog::seeded_hash(self.family, operator),
+            None => catalog::hash_function(self.family, operator, unbound::HASHEXTENDED_PROC),
             Some(family) if family.test(operator) == Some(Test::Equal) => {
                 family.comparison(self.input_type, facts.right_type)
             }

@@ -197,14 +197,12 @@ impl BtreeFamily {
 }
 
 /// The function that hashes the right operand of `operator`, if that is the family's equality.
-pub(super) fn seeded_hash(family: Oid, operator: Oid) -> Option<Oid> {
+pub(super) fn hash_function(family: Oid, operator: Oid, kind: i16) -> Option<Oid> {
     let operand = self::operator(operator).right_type;
     // SAFETY: catalog look-ups by OID.
     unsafe {
         pg_sys::op_in_opfamily(operator, family)
-            .then(|| {
-                pg_sys::get_opfamily_proc(family, operand, operand, unbound::HASHEXTENDED_PROC)
-            })
+            .then(|| pg_sys::get_opfamily_proc(family, operand, operand, kind))
             .and_then(valid)
     }
 }

@@ -7,8 +7,8 @@ use pgrx::pg_sys;
 
 use super::guard::{guard, pass_through};
 use super::{
-    List, PartitionJoin, Planner, Query, Rel, Source, catalog, handover, probe_plan, split_plan,
-    split_scan, unbound,
+    List, PartitionJoin, Planner, Query, Rel, Request, Source, catalog, citus, handover,
+    probe_plan, split_plan, split_scan, unbound,
 };
 use crate::Extension;
 
@@ -23,10 +23,13 @@ pub trait Hooks {
     fn load();
 
     /// A statement is to be planned, which `planner` does.
-    fn plan(source: Source, query: Query, planner: impl Fn(Query) -> Plan) -> Plan;
+    fn plan(request: Request, planner: impl Fn(Query) -> Plan) -> Plan;
 
     /// Some relations are to be joined. `None` leaves that to the stock search.
     fn join(planner: super::Planner, members: impl Iterator<Item = Rel>) -> Option<Rel>;
+
+    /// A table was added to a FROM list, on a server with Citus.
+    fn table_added(table: Rel);
 
     /// A table was added as the child of another relation, and is about to get its filter.
     fn child_added(child: Rel);
@@ -53,6 +56,7 @@ extern "C-unwind" fn _PG_init() {
     guard(|| {
         Extension::load();
         super::reserve::fill();
+        citus::detect();
         super::join_search::install();
         catalog::watch_for_changes();
         probe_plan::register();
@@ -85,7 +89,8 @@ unsafe extern "C-unwind" fn planner(
     let chain =
         |Query(query)| Plan(unsafe { pass_through(|| next(query, text, options, parameters)) });
     super::reserve::fill();
-    guard(|| Extension::plan(Source(text), Query(query), chain)).0
+    let request = Request { top: Query(query), parameters, source: Source(text) };
+    guard(|| Extension::plan(request, chain)).0
 }
 
 unsafe extern "C-unwind" fn relation_info(
@@ -104,6 +109,8 @@ unsafe extern "C-unwind" fn relation_info(
             handover::assert_undone(rel.planner.run());
             Extension::child_added(rel);
         });
+    } else if citus::is_loaded() {
+        guard(|| Extension::table_added(rel));
     }
 }
 

@@ -41,6 +41,7 @@ mod bounds;
 mod brin;
 mod build;
 pub mod catalog;
+pub mod citus;
 mod compat;
 mod deparse;
 #[cfg(feature = "pg18")]
@@ -50,6 +51,7 @@ mod functions;
 mod guard;
 pub mod guc;
 mod handover;
+mod hash_key;
 mod hooks;
 mod join_facts;
 pub mod join_search;
@@ -58,8 +60,10 @@ mod key_source;
 mod list;
 mod memory;
 pub mod names;
+mod parse_tree;
 mod paths;
 mod plan_outline;
+mod positions;
 mod private;
 mod probe_plan;
 mod probe_scan;
@@ -83,6 +87,7 @@ pub use deparse::Namespace;
 pub use expr::{Call, Expr, Shape};
 pub use guard::{check_for_interrupts, check_stack_depth};
 pub use handover::hand_over;
+pub use hash_key::HashKey;
 pub use hooks::{Hooks, Plan, others_add_paths};
 pub use join_facts::{
     EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables, parallel_setup_cost,
@@ -90,6 +95,7 @@ pub use join_facts::{
 };
 pub use joins::PartitionJoin;
 pub use list::List;
+pub use parse_tree::{Condition, Request};
 pub use paths::{Index, Prices, clamp_rows};
 pub use pgrx::pg_sys::{AttrNumber, Oid};
 pub use probe_plan::ProbePath;

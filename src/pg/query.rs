@@ -218,21 +218,25 @@ impl Query {
         self.common_tables().filter(|it| !it.is_read_at_its_reference()).map(CommonTable::query)
     }
 
-    /// The subqueries in its own expressions.
-    pub fn subqueries(self) -> Vec<Query> {
+    /// The nodes directly below it, but for those that the walker's flags leave out.
+    pub(super) fn parts(self, flags: u32) -> Vec<Expr> {
         unsafe extern "C-unwind" fn collect(node: *mut pg_sys::Node, found: *mut c_void) -> bool {
             // SAFETY: the argument is the vector below.
             unsafe { (*found.cast::<Vec<Expr>>()).extend(optional(node)) };
             false
         }
         let mut parts = Vec::<Expr>::new();
-        if self.fields().hasSubLinks {
-            let flags = (pg_sys::QTW_IGNORE_RC_SUBQUERIES | pg_sys::QTW_IGNORE_JOINALIASES) as i32;
-            // SAFETY: `collect` calls nothing that can raise.
-            unsafe {
-                pg_sys::query_tree_walker(self.0, Some(collect), (&raw mut parts).cast(), flags)
-            };
-        }
+        // SAFETY: the node is a query, and `collect` calls nothing that can raise.
+        unsafe {
+            pg_sys::query_tree_walker(self.0, Some(collect), (&raw mut parts).cast(), flags as i32)
+        };
+        parts
+    }
+
+    /// The subqueries in its own expressions.
+    pub fn subqueries(self) -> Vec<Query> {
+        let flags = pg_sys::QTW_IGNORE_RC_SUBQUERIES | pg_sys::QTW_IGNORE_JOINALIASES;
+        let parts = if self.fields().hasSubLinks { self.parts(flags) } else { Vec::new() };
         let mut found = Vec::new();
         for part in parts.into_iter().rev() {
             part.contains(&mut |node| {

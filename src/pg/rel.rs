@@ -126,7 +126,7 @@ impl Planner {
         (!info.is_null()).then_some(Rel { planner: self, info: RelInfo(info) })
     }
 
-    fn entry(&self, index: u32) -> &pg_sys::RangeTblEntry {
+    pub(super) fn entry(&self, index: u32) -> &pg_sys::RangeTblEntry {
         assert!(index > 0 && (index as i32) < self.fields().simple_rel_array_size);
         // SAFETY: every index within the array, except 0, has an entry.
         unsafe { &**self.fields().simple_rte_array.add(index as usize) }
@@ -272,8 +272,12 @@ impl Rel {
         Restriction(self.inherit_from(ancestor, Expr(clause.0.cast())).0.cast())
     }
 
-    /// The conjuncts that a clause of the parent becomes in this child's filter.
+    /// The conjuncts that a clause of the parent becomes in this child's filter. A table that has
+    /// no parent takes a clause as it is.
     pub fn inherit_conjuncts(self, clause: Expr) -> impl Iterator<Item = Expr> {
+        if self.is_top() {
+            return clause.terms();
+        }
         // SAFETY: simplifies an expression of this query level.
         Expr(unsafe { pg_sys::eval_const_expressions(self.planner.0, self.inherit(clause).0) })
             .terms()

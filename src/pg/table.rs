@@ -77,13 +77,23 @@ impl Table {
         Some(unsafe { (*(*self.0).rd_rel).reltuples }).filter(|&rows| rows >= 0.0)
     }
 
-    /// The column of `other` that has the name of this table's `column`.
-    pub fn column_in(&self, column: AttrNumber, other: Oid) -> Option<AttrNumber> {
-        // SAFETY: catalog look-ups; the table is open, so the column exists.
+    /// The column of `other` that has the name of this `column` of `table`.
+    pub fn same_column(table: Oid, column: AttrNumber, other: Oid) -> Option<AttrNumber> {
+        // SAFETY: catalog look-ups, which answer null or 0 for what does not exist.
         let number = unsafe {
-            pg_sys::get_attnum(other, pg_sys::get_attname((*self.0).rd_id, column, true).as_ref()?)
+            pg_sys::get_attnum(other, pg_sys::get_attname(table, column, true).as_ref()?)
         };
         (number > 0).then_some(number)
+    }
+
+    /// Its schema and its name, unless it is gone.
+    pub fn name_of(oid: Oid) -> Option<(Oid, Vec<u8>)> {
+        // SAFETY: catalog look-ups by OID. The name is null or a string.
+        unsafe {
+            let name = pg_sys::get_rel_name(oid);
+            (!name.is_null())
+                .then(|| (pg_sys::get_rel_namespace(oid), CStr::from_ptr(name).to_bytes().to_vec()))
+        }
     }
 
     /// The partitions, which stay the same for the rest of `run`.

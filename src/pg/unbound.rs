@@ -8,6 +8,7 @@ use std::ffi::{c_char, c_int};
 use pgrx::pg_sys::{self, Datum, ErrorData, LOCKMODE, List, Oid, Param, PlannerInfo};
 
 pub const BTORDER_PROC: i16 = 1;
+pub const HASHSTANDARD_PROC: i16 = 1;
 pub const HASHEXTENDED_PROC: i16 = 2;
 
 #[repr(C)]

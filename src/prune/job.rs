@@ -17,6 +17,8 @@ use super::conjunct;
 use super::hazard::Hazard;
 use super::observer::{Observer, Scan};
 use super::parent::Parent;
+use super::task::Task;
+use crate::citus;
 use crate::pg::{Expr, Forget, PartitionJoin, Rel, Run, Shape};
 use crate::runtime::Parameters;
 
@@ -89,6 +91,17 @@ impl Job {
         });
         if let Some(record) = parent.hand_over(child, &mut self.parameters) {
             self.children.insert(child, record);
+        }
+    }
+
+    pub(super) fn take_on(&mut self, task: &Task) {
+        for &table in task.tables() {
+            let started = self.observer.is_some().then(Instant::now);
+            let Some((outcome, record)) = task.handle(table, &mut self.cache) else { continue };
+            self.children.extend(record.map(|record| (table, record)));
+            if let Some((observer, started)) = self.observer.as_mut().zip(started) {
+                observer.citus_tables.insert(table, (outcome, started.elapsed()));
+            }
         }
     }
 
@@ -181,6 +194,10 @@ impl JobScope {
             let scans = job.observer.take().into_iter().flat_map(|observer| observer.scans);
             account.scans.extend(scans.filter(|scan| !scan.rel.planner.is_min_max_trial()));
             account.cache += job.cache.usage;
+            // Citus runs the planner again on what it has made of the statement.
+            if citus::is_coordinating() {
+                break;
+            }
         }
         account
     }

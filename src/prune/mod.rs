@@ -23,6 +23,7 @@ mod order;
 mod outcome;
 mod parent;
 mod route;
+mod task;
 mod veil;
 mod workers;
 
@@ -36,6 +37,16 @@ pub use job::{Account, JobScope};
 pub use observer::{Scan, arm_count};
 pub use outcome::Outcome;
 pub use route::{Routed, Router, has_arms};
+use task::Task;
+
+pub fn table_added(table: Rel) {
+    let is_observed = Job::is_observed();
+    let task = (is_observed || settings::arm_pruning()).then(|| Task::completed_by(table));
+    if let Some(task) = task.flatten().filter(|task| is_observed || task.has_arms()) {
+        let run = table.planner.run();
+        Job::find(run).unwrap_or_else(|| Job::start(run)).borrow_mut().take_on(&task);
+    }
+}
 
 pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };

@@ -13,7 +13,7 @@ use super::hazard::Hazard;
 use super::outcome::Outcome;
 use super::parent::Parent;
 use super::route::has_arms;
-use crate::pg::{Call, Expr, Family, Oid, Rel, Restriction, Shape, Timing};
+use crate::pg::{Call, Expr, Family, Oid, Rel, Restriction, Shape, Timing, citus};
 use crate::runtime::Role;
 use crate::settings;
 use crate::shards::{Reason, Shards};
@@ -39,6 +39,8 @@ pub struct Scan {
     is_trimmed: bool,
     split: Option<Timing>,
     reason: Reason,
+    /// Of a Citus table or shard as such, whatever becomes of its partitions.
+    in_citus: Option<Outcome>,
 }
 
 /// What a parent holds of its head's arms.
@@ -53,13 +55,19 @@ struct Holding {
 #[derive(Default)]
 pub struct Observer {
     pub scans: Vec<Scan>,
+    /// What became of the level's conditions, which is settled before a table has a filter.
+    pub citus_tables: HashMap<Rel, (Outcome, Duration)>,
     places: HashMap<Rel, usize>,
     holdings: HashMap<Rel, Holding>,
     parents_seen: hashbrown::HashSet<Rel>,
 }
 
 impl Scan {
-    fn new(rel: Rel) -> Scan {
+    fn new(rel: Rel, in_citus: Option<(Outcome, Duration)>) -> Scan {
+        let (in_citus, time) = in_citus.unzip();
+        let shipped = Outcome::Skipped { reason: Reason::IntermediateResult };
+        let in_citus =
+            in_citus.or(citus::is_intermediate_result(rel.as_entry()).then_some(shipped));
         let shards = is_union(rel).then(|| Shards::of(rel)).filter(Shards::have_bounds);
         let members = shards.map(|it| (it, rel.union_members().map(|it| it.table).collect()));
         Scan {
@@ -67,8 +75,10 @@ impl Scan {
             filter: rel.filter().iter().map(Restriction::clause).collect(),
             leaves: Vec::new(),
             joined_keys: Vec::new(),
-            time: Duration::ZERO,
-            is_sharded: members.is_some() || (rel.family().is_some() && !is_union(rel)),
+            time: time.unwrap_or_default(),
+            is_sharded: members.is_some()
+                || in_citus.is_some()
+                || (rel.family().is_some() && !is_union(rel)),
             members: Cell::new(members),
             arms: 0,
             shards: 0,
@@ -76,11 +86,18 @@ impl Scan {
             is_trimmed: false,
             split: None,
             reason: if settings::arm_pruning() { Reason::NoShardsLeft } else { Reason::Disabled },
+            in_citus,
         }
     }
 
     pub fn outcome(&self) -> Outcome {
         let Scan { shards, arms_after, reason, .. } = *self;
+        let tells_more = |outcome: &Outcome| {
+            matches!(outcome, Outcome::Applied { .. }) || !(self.is_trimmed || self.split.is_some())
+        };
+        if let Some(outcome) = self.in_citus.filter(tells_more) {
+            return outcome;
+        }
         match self.split {
             deferred_phase if self.is_trimmed => Outcome::Applied {
                 shards,
@@ -100,7 +117,7 @@ impl Observer {
         let above = |rel: &Rel| rel.parent().filter(|parent| !is_union(*parent));
         let head = std::iter::successors(Some(rel), above).last().unwrap_or(rel);
         let place = *self.places.entry(head).or_insert_with(|| {
-            self.scans.push(Scan::new(head));
+            self.scans.push(Scan::new(head, self.citus_tables.remove(&head)));
             self.scans.len() - 1
         });
         &mut self.scans[place]

@@ -22,9 +22,10 @@ pub fn apply(pins: &[Pin], child: Rel) {
     let mut next = 0;
     for pin in pins {
         for piece in child.inherit_conjuncts(pin.clause) {
-            // The server drops a piece that it finds to be always true.
-            let Some(at) = (next..filter.len()).find(|&at| filter.get(at).clause().equals(piece))
-            else {
+            // The server drops a piece that it finds to be always true. In a table's own filter it
+            // moves equalities to the end.
+            let mut places = (next..filter.len()).chain(0..next);
+            let Some(at) = places.find(|&at| filter.get(at).clause().equals(piece)) else {
                 continue;
             };
             filter.get(at).set_cost(pin.cost);

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::citus;
 use crate::join_order;
 use crate::pg::{Family, names};
 use crate::prune::{Account, Outcome, Scan, Usage};
+use crate::shards::Reason;
 
 #[derive(Default, Serialize)]
 pub struct Document {
@@ -67,8 +69,15 @@ impl Entry {
         let (rel, outcome) = (scan.rel, scan.outcome());
         let is_union = rel.family() == Some(Family::UnionAll);
         Entry {
-            relation: if is_union { UNION_ALL.into() } else { names::qualified(rel.table()) },
-            alias: Some(rel.alias()).filter(|alias| is_union || *alias != names::bare(rel.table())),
+            relation: match outcome {
+                _ if is_union => UNION_ALL.into(),
+                Outcome::Skipped { reason: Reason::IntermediateResult } => {
+                    "intermediate result".into()
+                }
+                _ => names::qualified(rel.table()),
+            },
+            alias: Some(citus::unmarked(rel.alias()))
+                .filter(|alias| is_union || *alias != names::bare(rel.table())),
             outcome,
             time_ms: (!matches!(outcome, Outcome::Skipped { .. })).then(|| milliseconds(scan.time)),
         }

@@ -277,7 +277,9 @@ impl Node {
 /// For each column of `top`, its number in `table`, unless all are the same.
 pub fn renumbering(top: Oid, table: Oid) -> Option<Vec<Option<AttrNumber>>> {
     let top = Table::open_locked(top);
-    let columns = (1..=top.column_count()).map(|column| top.column_in(column, table)).collect_vec();
+    let columns = (1..=top.column_count())
+        .map(|column| Table::same_column(top.oid(), column, table))
+        .collect_vec();
     let is_moved = |(own, number): (&Option<AttrNumber>, _)| own.is_some_and(|own| own != number);
     columns.iter().zip(1..).any(is_moved).then_some(columns)
 }

@@ -87,6 +87,11 @@ fn reason(reason: Reason) -> &'static str {
         Reason::NoBounds => {
             "no bounds or CHECK constraints to prune by; see enable_partition_pruning and constraint_exclusion"
         }
+        Reason::NoShardMetadata => "this node's Citus metadata does not have the shard",
+        Reason::ReferenceTable => "a reference table has all its rows on every node",
+        Reason::SingleShard => "the table has no distribution key, and one shard",
+        Reason::IntermediateResult => "an intermediate result has no bounds",
+        Reason::HashNotPortable => "the distribution key's type hashes differently on each node",
         Reason::NoKeyCondition => "no condition on the key",
         Reason::KeyInExpression => "the key is inside a function or cast",
         Reason::OperatorMismatch => "the operator, type or collation does not match the key's",
@@ -97,6 +102,7 @@ fn reason(reason: Reason) -> &'static str {
         Reason::SpansAllShards => "it can be true on every shard",
         Reason::ForeignBoundsUntrusted => "orprune.trust_foreign_bounds is off",
         Reason::TooDeep => "its ANDs and ORs are nested too deeply",
+        Reason::JoinsRangeDefault => "it spans a join with a range DEFAULT partition",
         Reason::MayRaise => "with fewer arms, an expression that can fail might run sooner",
         Reason::Volatile => "the filter calls a volatile function",
         Reason::Disabled => "enable_or_clause_arm_pruning is off",

@@ -128,7 +128,9 @@ impl Checks {
                 let table = Table::open(oid, rel.lock());
                 let moved = table.iter().flat_map(|table| {
                     let rename = |check: Expr| {
-                        check.moved_to(rel.index(), |column| table.column_in(column, rel.table()))
+                        check.moved_to(rel.index(), |column| {
+                            Table::same_column(oid, column, rel.table())
+                        })
                     };
                     table.checks(inherited).into_iter().filter_map(rename)
                 });

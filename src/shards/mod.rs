@@ -9,6 +9,7 @@
 //! [`crate::prune`].
 
 mod checks;
+mod citus;
 mod intervals;
 mod partitions;
 mod reach;
@@ -19,6 +20,8 @@ use hashbrown::HashMap;
 
 use crate::pg::{AttrNumber, Expr, Family, Rel, Shape, Table, guc};
 use checks::Checks;
+use citus::HashRanges;
+pub use citus::distribution_key;
 use partitions::Partitions;
 pub use partitions::misjudged;
 pub use reach::{Reach, Reason, ShardId};
@@ -59,6 +62,20 @@ impl Shards {
             Some(Family::UnionAll) => Self::union_all(rel),
             None => Self::new(rel, 0, Vec::new(), HashMap::new()),
         }
+    }
+
+    /// The one Citus shard that a table on this node is.
+    pub fn of_citus_shard(rel: Rel) -> Result<Shards, Reason> {
+        // The 0 tells it from the table's own children, if it has any.
+        let identity = vec![rel.table().to_u32(), 0];
+        Ok(Self::new(rel, 1, identity, HashMap::new()).with(Some(HashRanges::of_shard(rel)?)))
+    }
+
+    /// The shards of a distributed table, and the number that Citus gives each.
+    pub fn of_citus_table(rel: Rel) -> Result<(Shards, Vec<i64>), Reason> {
+        let (ranges, ids) = HashRanges::of_table(rel)?;
+        let identity = vec![rel.table().to_u32(), 0];
+        Ok((Self::new(rel, ids.len(), identity, HashMap::new()).with(Some(ranges)), ids))
     }
 
     fn new(rel: Rel, count: usize, identity: Vec<u32>, numbers: HashMap<u32, ShardId>) -> Shards {

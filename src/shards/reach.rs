@@ -16,6 +16,16 @@ pub enum Reason {
     NoArms,
     /// The shards have no bounds or constraints, or the server is told not to use them.
     NoBounds,
+    /// This node's Citus catalogs do not have the table as a shard that is placed here.
+    NoShardMetadata,
+    /// A Citus reference table has all its rows on every node.
+    ReferenceTable,
+    /// A Citus table without a distribution key has all its rows in one shard.
+    SingleShard,
+    /// The rows come from a file that Citus has shipped, and no catalog says which they are.
+    IntermediateResult,
+    /// The hash of the distribution key's type differs from one server to another.
+    HashNotPortable,
     /// An arm says nothing about the key.
     NoKeyCondition,
     /// The key is inside a function or a cast.
@@ -36,6 +46,8 @@ pub enum Reason {
     ForeignBoundsUntrusted,
     /// The clause is nested more than a hundred levels deep.
     TooDeep,
+    /// The OR spans a join to a table whose range DEFAULT partition the server might then misjudge.
+    JoinsRangeDefault,
     /// With fewer arms, the server might evaluate something that raises ahead of its guard.
     MayRaise,
     /// The filter calls a volatile function, and must go on calling it as often.

@@ -48,7 +48,7 @@ pub fn is_keyed_below(rel: Rel, columns: &[AttrNumber]) -> bool {
     visit(rel, rel.live_partitions(), &mut |table, _| {
         found |= columns
             .iter()
-            .filter_map(|&column| top.column_in(column, table.oid()))
+            .filter_map(|&column| Table::same_column(top.oid(), column, table.oid()))
             .any(|column| table.is_keyed_on(column));
     });
     found
