@@ -3,7 +3,7 @@ export PG PG_CONFIG DESTDIR
 
 .PHONY: all setup install installcheck test test-unit test-regress test-server test-property
 .PHONY: test-isolation test-neighbours test-core stress
-.PHONY: bench demo lint clean
+.PHONY: test-citus bench bench-citus demo lint clean
 .NOTPARALLEL:
 
 all:
@@ -29,6 +29,7 @@ installcheck:
 	scripts/regress --isolation $(ISOLATION)
 
 test: test-unit test-regress test-isolation test-neighbours test-server test-property
+	@echo 'The Citus tests were not run: make test-citus needs a PG_CONFIG that has Citus.'
 
 test-unit: setup
 	scripts/cargo test --lib
@@ -72,11 +73,20 @@ stress:
 		--nocapture --test-threads=1 $(TEST)
 	$(MAKE) test-property CASES=$(or $(CASES),1000000)
 
+# This and bench-citus need a PG_CONFIG that has Citus. TEST, CASES and SEED work as above.
+test-citus:
+	@scripts/need-citus
+	scripts/with-server cargo test --package orprune-harness --test citus -- $(TEST)
+
 # QUICK=1 is short. SUITES="main grid" picks suites, CELLS=text cells, and CHART=path the chart's place.
 bench: PG := $(or $(PG),18)
 bench:
 	@scripts/setup valgrind
 	@scripts/with-server cargo run --quiet --release --package orprune-bench
+
+bench-citus:
+	@scripts/need-citus
+	@SUITES=citus scripts/with-server cargo run --quiet --release --package orprune-bench
 
 demo:
 	@scripts/with-server psql --no-psqlrc --file=scripts/demo.sql

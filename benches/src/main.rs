@@ -29,7 +29,8 @@ fn main() {
     let mut bench = bench::Bench::start();
     println!("{}", bench.conditions());
     for (name, suite) in suites::ALL {
-        if wanted.is_empty() || wanted.contains(&name) {
+        // Most servers have no Citus.
+        if (wanted.is_empty() && name != "citus") || wanted.contains(&name) {
             suite(&mut bench);
         }
     }

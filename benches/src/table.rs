@@ -15,6 +15,8 @@ pub enum Layout {
     Inherited(usize),
     /// Ranges of keys on other servers.
     Foreign(usize),
+    /// Citus shards.
+    Distributed(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,7 +80,7 @@ impl Table {
     pub fn create(&self, client: &mut Client, remotes: &[Database]) {
         let name = self.name();
         let partition_by = match self.layout {
-            Layout::Plain | Layout::Inherited(_) => "",
+            Layout::Plain | Layout::Inherited(_) | Layout::Distributed(_) => "",
             Layout::Hash(_) => "PARTITION BY HASH (k)",
             Layout::List(_) => "PARTITION BY LIST (k)",
             Layout::Range(_) | Layout::TwoLevel(..) | Layout::Foreign(_) => {
@@ -150,6 +152,9 @@ impl Table {
                     hash_partitions(part, below)
                 )
             }),
+            Layout::Distributed(count) => {
+                format!("SELECT create_distributed_table('{name}', 'k', shard_count => {count})")
+            }
             Layout::Plain | Layout::Inherited(_) | Layout::Foreign(_) => String::new(),
         }
     }

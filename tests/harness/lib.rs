@@ -3,6 +3,7 @@
 //! Everything here runs under `scripts/with-server`, which stages the installation and removes
 //! whatever servers are left at the end. Helpers panic on failure, naming the statement.
 
+pub mod citus;
 mod server;
 mod sql;
 

@@ -1,6 +1,7 @@
 //! A suite is one file with a `run` function, and one line in [`ALL`].
 
 mod chart;
+mod citus;
 mod clients;
 mod grid;
 mod joins;
@@ -30,6 +31,7 @@ pub const ALL: [(&str, Suite); 10] = [
     ("joins", joins::run),
     ("grid", grid::run),
     ("limits", limits::run),
+    ("citus", citus::run),
 ];
 
 /// Prints a table of each work's time with pruning off and on.
