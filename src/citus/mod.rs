@@ -120,7 +120,7 @@ struct Table {
 
 impl Table {
     fn is_managed(&self) -> bool {
-        self.entry.table().and_then(citus::spread_of).is_some()
+        self.entry.table().is_some_and(citus::manages)
     }
 }
 

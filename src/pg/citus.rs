@@ -68,6 +68,19 @@ pub fn spread_of(table: Oid) -> Option<Spread> {
     select(c"pg_dist_partition", Some(key), spread).pop()
 }
 
+pub fn manages(table: Oid) -> bool {
+    is_loaded() && spread_of(table).is_some()
+}
+
+/// What a shard is called on its node, as Citus prints it.
+pub fn shard_name(table: Oid, id: i64) -> String {
+    let sql = "SELECT pg_catalog.shard_name($1::pg_catalog.regclass, $2)";
+    let name = pgrx::Spi::connect(|client| {
+        client.select(sql, Some(1), &[table.into(), id.into()])?.first().get_one::<String>()
+    });
+    name.ok().flatten().expect("a shard has a name")
+}
+
 /// A row of `pg_dist_shard`.
 pub struct Shard {
     pub id: i64,

@@ -43,6 +43,14 @@ pub fn qualified(table: Oid) -> String {
     }
 }
 
+/// As a `regclass` prints: with its schema only if that is not on the search path.
+pub fn as_regclass(table: Oid) -> String {
+    // SAFETY: the type's output function takes any OID, and gives a string.
+    unsafe {
+        from_server(pg_sys::OidOutputFunctionCall(pg_sys::F_REGCLASSOUT.into(), table.into()))
+    }
+}
+
 /// Sends a message below the level of an error.
 pub fn send(level: PgLogLevel, message: &str) {
     let mut data = pg_sys::ErrorData {

@@ -14,7 +14,7 @@ COMMENT ON FUNCTION conjunct_stats(text, text[], boolean) IS
 
 CREATE FUNCTION shard_arms(query text, params text[] DEFAULT NULL)
 RETURNS TABLE (
-    relation regclass, alias text, shard regclass, conjunct_no int, arms_total int, arms_kept int, filter text)
+    relation regclass, alias text, shard text, conjunct_no int, arms_total int, arms_kept int, filter text)
 LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 100 AS 'MODULE_PATHNAME', 'orprune_shard_arms';
 COMMENT ON FUNCTION shard_arms(text, text[]) IS
     'plans a statement without running it, and shows the arms that each scanned shard is left with';

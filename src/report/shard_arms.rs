@@ -55,7 +55,7 @@ pub fn shard_arms(statement: &Statement) -> Vec<Row> {
             vec![
                 study.entry.table().map(|table| table.to_u32().to_string()),
                 Some(alias.clone()),
-                Some(tree.leaves[*leaf].to_u32().to_string()),
+                Some(tree.name_of(*leaf)),
                 Some(spread.number.to_string()),
                 spread.total.map(|total| total.to_string()),
                 spread.is_known.then(|| left.arms.to_string()),

@@ -41,6 +41,8 @@ pub struct Study<'a> {
     pub joined_keys: Vec<Expr>,
     planned: HashSet<Oid>,
     started: Option<HashSet<Oid>>,
+    /// For a Citus table, the shards that its filter reaches, which stand for those of the plan.
+    tasks: Option<Set>,
 }
 
 /// Plans a statement, and shows `visit` each table that `is_wanted`, with its shards if it has any.
@@ -61,7 +63,7 @@ pub fn each_table(
         for subject in subjects {
             let mark = subject.mark;
             let own = || scans.iter().filter(|scan| scan.rel.mark() == mark);
-            let tree = Tree::of(subject.entry, own().next(), &sandbox);
+            let mut tree = Tree::of(subject.entry, own().next(), &sandbox);
             let mut study = Study::new(subject, own().next(), &sandbox);
             study.planned = own().flat_map(|scan| scan.leaves.iter().copied()).collect();
             study.started = match &started {
@@ -71,6 +73,11 @@ pub fn each_table(
                 Some(all) => Some(all.iter().filter(|it| it.0 == mark).map(|it| it.1).collect()),
                 None => None,
             };
+            study.tasks = tree.as_mut().filter(|tree| tree.is_in_citus()).map(|tree| {
+                let filter = study.conjuncts.iter().filter(|conjunct| conjunct.is_applied);
+                let all = Set::repeat(true, tree.leaves.len());
+                filter.fold(all, |kept, conjunct| kept & tree.reach(conjunct.clause))
+            });
             visit(&study, tree);
         }
     }
@@ -89,6 +96,7 @@ impl<'a> Study<'a> {
             joined_keys: Vec::new(),
             planned: HashSet::new(),
             started: None,
+            tasks: None,
         };
         if let Some(scan) = scan {
             study.match_filter(scan);
@@ -142,12 +150,18 @@ impl<'a> Study<'a> {
 
     /// Those of `leaves` that are in the plan.
     pub fn planned(&self, leaves: &[Oid]) -> Set {
+        if let Some(tasks) = &self.tasks {
+            return tasks.clone();
+        }
         let is_started = |leaf| self.started.as_ref().is_some_and(|started| started.contains(leaf));
         leaves.iter().map(|leaf| self.planned.contains(leaf) || is_started(leaf)).collect()
     }
 
     /// Those that EXPLAIN shows, unless there are placeholders without values.
     pub fn started(&self, leaves: &[Oid]) -> Option<Set> {
+        if self.tasks.is_some() {
+            return self.tasks.clone();
+        }
         let started = self.started.as_ref()?;
         Some(leaves.iter().map(|leaf| started.contains(leaf)).collect())
     }

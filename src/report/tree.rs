@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::pg::{
     AttrNumber, Entry, Expr, Family, Lock, Oid, Restriction, Sandbox, Shape, Table,
-    check_for_interrupts, check_stack_depth, guc,
+    check_for_interrupts, check_stack_depth, citus, guc, names,
 };
 use crate::prune::{Cache, Conjunct, Hazard, Routed, Router, Scan};
 use crate::shards::{self, Reach, Reason, ShardId, Shards, Subtree};
@@ -21,6 +21,8 @@ pub type Set = BitVec;
 pub struct Tree {
     /// The tables that hold rows, in the order of their bounds.
     pub leaves: Vec<Oid>,
+    /// For a Citus table, which then stands for each leaf, the numbers of its shards.
+    citus_shards: Option<Vec<i64>>,
     root: Node,
     cache: Cache,
 }
@@ -63,16 +65,25 @@ impl Tree {
     /// Whether an entry of a query has shards, or is a set operation, which may turn out to.
     pub fn may_exist(entry: Entry) -> bool {
         entry.table().is_none_or(|table| {
-            entry.includes_children()
-                && (Table::open_locked(table).is_partitioned()
-                    || Table::with_descendants(table, Lock::READ).len() > 1)
+            citus::manages(table)
+                || entry.includes_children()
+                    && (Table::open_locked(table).is_partitioned()
+                        || Table::with_descendants(table, Lock::READ).len() > 1)
         })
     }
 
     /// `planned` is what the planner made of the entry, if it got that far.
     pub fn of(entry: Entry, planned: Option<&Scan>, sandbox: &Sandbox) -> Option<Tree> {
         let mut leaves = Vec::new();
+        let mut citus_shards = None;
         let root = match entry.table() {
+            Some(table) if citus::manages(table) => {
+                let (shards, ids) = Shards::of_citus_table(sandbox.rel(&Table::open_locked(table)));
+                leaves = vec![table; ids.len()];
+                let children = (0..ids.len()).map(|at| Child::new(at..at + 1, None, &leaves));
+                citus_shards = Some(ids);
+                Node { shards, columns: None, children: children.collect() }
+            }
             Some(table) => {
                 Tree::may_exist(entry).then_some(())?;
                 Node::of_table(&Table::open_locked(table), table, &mut leaves, sandbox)
@@ -87,7 +98,18 @@ impl Tree {
                 Node { shards, columns, children }
             }
         };
-        Some(Tree { leaves, root, cache: Cache::default() })
+        Some(Tree { leaves, citus_shards, root, cache: Cache::default() })
+    }
+
+    pub fn is_in_citus(&self) -> bool {
+        self.citus_shards.is_some()
+    }
+
+    pub fn name_of(&self, leaf: usize) -> String {
+        match &self.citus_shards {
+            Some(ids) => citus::shard_name(self.leaves[leaf], ids[leaf]),
+            None => names::as_regclass(self.leaves[leaf]),
+        }
     }
 
     /// Whether the plan's scans of the leaves carry the mark of the tree's own entry.

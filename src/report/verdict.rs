@@ -76,7 +76,9 @@ impl<'a> Trial<'a> {
             return self.confirm(reach, Phase::Planning, tree);
         }
         match self.why_all(tree) {
-            Why::Reach(Reason::ValueNotConstant) => self.judge_run_time(tree),
+            Why::Reach(Reason::ValueNotConstant) if !tree.is_in_citus() => {
+                self.judge_run_time(tree)
+            }
             why @ Why::ArmsTogether(None) => {
                 Verdict { kept: Some(reach), phase: Phase::Planning, why: Some(why) }
             }

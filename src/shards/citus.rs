@@ -10,8 +10,6 @@
 
 use std::ops::RangeInclusive;
 
-use itertools::Itertools;
-
 use super::{Comparison, Kind, Reach, Reason, ShardId, Term, mentions};
 use crate::pg::catalog::{BtreeFamily, Test};
 use crate::pg::citus::{self, Shard, Spread};
@@ -74,12 +72,16 @@ impl HashRanges {
     }
 
     /// For a distributed table: all its shards, wherever they are, and the number Citus gives each.
-    pub fn of_table(rel: Rel) -> Result<(Self, Vec<i64>), Reason> {
-        let (column, key) = distribution_key(rel.table())?;
-        let shards = Shard::all_of(rel.table()).into_iter();
-        let shards = shards.filter_map(|shard| Some((shard.hashes?, shard.id)));
-        let (ranges, ids) = shards.sorted_by_key(|shard| *shard.0.start()).unzip();
-        Ok((Self { rel, column: [column], key, ranges, hashers: Vec::new() }, ids))
+    pub fn of_table(rel: Rel) -> (Result<Self, Reason>, Vec<i64>) {
+        let mut shards = Shard::all_of(rel.table());
+        shards.sort_by_key(|shard| shard.hashes.as_ref().map(|range| *range.start()));
+        let ids = shards.iter().map(|shard| shard.id).collect();
+        let ranges = distribution_key(rel.table()).and_then(|(column, key)| {
+            let ranges = shards.into_iter().map(|shard| shard.hashes).collect::<Option<_>>();
+            let ranges = ranges.ok_or(Reason::NoBounds)?;
+            Ok(Self { rel, column: [column], key, ranges, hashers: Vec::new() })
+        });
+        (ranges, ids)
     }
 
     fn is_key(&self, operand: Expr) -> bool {

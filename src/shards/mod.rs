@@ -51,6 +51,7 @@ pub struct Shards {
     /// A child's number, by its table's OID, or by its range-table index under a UNION ALL.
     numbers: HashMap<u32, ShardId>,
     kinds: Vec<Box<dyn Kind>>,
+    why_no_bounds: Reason,
 }
 
 impl Shards {
@@ -65,21 +66,27 @@ impl Shards {
     }
 
     /// The one Citus shard that a table on this node is.
-    pub fn of_citus_shard(rel: Rel) -> Result<Shards, Reason> {
-        // The 0 tells it from the table's own children, if it has any.
-        let identity = vec![rel.table().to_u32(), 0];
-        Ok(Self::new(rel, 1, identity, HashMap::new()).with(Some(HashRanges::of_shard(rel)?)))
+    pub fn of_citus_shard(rel: Rel) -> Shards {
+        Self::in_citus(rel, 1, HashRanges::of_shard(rel))
     }
 
-    /// The shards of a distributed table, and the number that Citus gives each.
-    pub fn of_citus_table(rel: Rel) -> Result<(Shards, Vec<i64>), Reason> {
-        let (ranges, ids) = HashRanges::of_table(rel)?;
-        let identity = vec![rel.table().to_u32(), 0];
-        Ok((Self::new(rel, ids.len(), identity, HashMap::new()).with(Some(ranges)), ids))
+    /// The shards of a Citus table, wherever they are, and the number that Citus gives each.
+    pub fn of_citus_table(rel: Rel) -> (Shards, Vec<i64>) {
+        let (ranges, ids) = HashRanges::of_table(rel);
+        (Self::in_citus(rel, ids.len(), ranges), ids)
+    }
+
+    fn in_citus(rel: Rel, count: usize, ranges: Result<HashRanges, Reason>) -> Shards {
+        // The 0 tells them from the table's own children, if it has any.
+        let shards = Self::new(rel, count, vec![rel.table().to_u32(), 0], HashMap::new());
+        match ranges {
+            Ok(ranges) => shards.with(Some(ranges)),
+            Err(why_no_bounds) => Shards { why_no_bounds, ..shards },
+        }
     }
 
     fn new(rel: Rel, count: usize, identity: Vec<u32>, numbers: HashMap<u32, ShardId>) -> Shards {
-        Shards { rel, count, identity, numbers, kinds: Vec::new() }
+        Shards { rel, count, identity, numbers, kinds: Vec::new(), why_no_bounds: Reason::NoBounds }
     }
 
     fn with(mut self, kind: Option<impl Kind + 'static>) -> Shards {
@@ -150,6 +157,11 @@ impl Shards {
         !self.kinds.is_empty()
     }
 
+    /// The shards, or the reason why nothing is known about their rows.
+    pub fn with_bounds(self) -> Result<Shards, Reason> {
+        if self.have_bounds() { Ok(self) } else { Err(self.why_no_bounds) }
+    }
+
     pub fn need_context(&self) -> bool {
         self.kinds.iter().any(|kind| kind.needs_context())
     }
@@ -161,8 +173,11 @@ impl Shards {
 
     /// Where the AND of `terms` can be TRUE. Ask through the job's cache.
     pub fn reach(&mut self, terms: &[Term]) -> Reach {
-        let everywhere =
-            Reach::All(if self.have_bounds() { Reason::NoKeyCondition } else { Reason::NoBounds });
+        let everywhere = Reach::All(if self.have_bounds() {
+            Reason::NoKeyCondition
+        } else {
+            self.why_no_bounds
+        });
         self.kinds
             .iter_mut()
             .fold(everywhere, |reach, kind| kind.narrow(terms, reach))

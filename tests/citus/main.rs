@@ -3,6 +3,7 @@
 mod fixture;
 mod left_alone;
 mod movement;
+mod reports;
 mod rows;
 mod switch;
 mod trimming;

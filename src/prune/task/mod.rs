@@ -66,10 +66,9 @@ impl Task {
     /// `None` for a table that is not Citus's. There is a record if the conditions were changed.
     pub fn handle(&self, rel: Rel, cache: &mut Cache) -> Option<(Outcome, Option<Child>)> {
         if let Role::Coordinator { is_pruning } = citus::role() {
-            let shards = Shards::of_citus_table(rel);
-            let count = shards.as_ref().map_or(0, |(_, ids)| ids.len());
-            let gate = self.gate(rel, shards.map(|(shards, _)| shards), is_pruning, cache)?;
-            return Some((forecast::forecast(gate, count, &self.conditions), None));
+            let (shards, ids) = Shards::of_citus_table(rel);
+            let gate = self.gate(rel, shards, is_pruning, cache)?;
+            return Some((forecast::forecast(gate, ids.len(), &self.conditions), None));
         }
         let gate = self.gate(rel, Shards::of_citus_shard(rel), settings::arm_pruning(), cache)?;
         Some(trim::trim(gate, &self.conditions))
@@ -78,10 +77,11 @@ impl Task {
     fn gate<'a>(
         &self,
         rel: Rel,
-        shards: Result<Shards, Reason>,
+        shards: Shards,
         is_pruning: bool,
         cache: &'a mut Cache,
     ) -> Option<Gate<'a>> {
+        let shards = shards.with_bounds();
         if matches!(shards, Err(Reason::NoShardMetadata)) && !citus::is_marked(rel.as_entry()) {
             return None;
         }
