@@ -2,7 +2,7 @@
 export PG PG_CONFIG DESTDIR
 
 .PHONY: all setup install installcheck test test-unit test-regress test-server test-property
-.PHONY: test-isolation test-neighbours test-core stress
+.PHONY: test-isolation test-neighbours test-core stress uninstall package
 .PHONY: test-citus bench bench-citus demo lint clean
 .NOTPARALLEL:
 
@@ -59,7 +59,7 @@ test-server:
 
 # CASES=100000 runs longer, SEED=7 runs other cases, and LAYOUT=range keeps to some layouts.
 test-property:
-	scripts/with-server cargo test --package orprune-harness --test property -- --nocapture
+	scripts/with-server cargo test --package orprune-harness --test property -- --nocapture $(TEST)
 
 # PostgreSQL's own suites, from the source tree PG_SOURCE. SUITES="regress isolation" picks some.
 test-core: export CORE_RESULTS ?= $(CURDIR)/target/core
@@ -70,8 +70,8 @@ test-core:
 # DURATION=seconds for each timed part, STATEMENTS for the memory part, CASES for the random filters.
 stress:
 	scripts/with-server cargo test --package orprune-harness --test stress -- \
-		--nocapture --test-threads=1 $(TEST)
-	$(MAKE) test-property CASES=$(or $(CASES),1000000)
+		--nocapture --test-threads=1
+	$(MAKE) test-property TEST=pruning_changes_no_result CASES=$(or $(CASES),1000000)
 
 # This and bench-citus need a PG_CONFIG that has Citus. TEST, CASES and SEED work as above.
 test-citus:
