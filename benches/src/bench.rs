@@ -22,6 +22,8 @@ const SETTINGS: [&str; 8] = [
 
 pub struct Bench {
     pub quick: bool,
+    /// How many times the usual time a race may take.
+    pub patience: u32,
     pub database: Database,
     pub admin: Client,
     /// Kept running for as long as the benchmark is.
@@ -40,7 +42,16 @@ impl Bench {
         admin.run("CREATE EXTENSION pg_orprune");
         let quick = option::<u8>("QUICK").is_some_and(|quick| quick > 0);
         let (remotes, loaded) = Default::default();
-        Self { quick, database, admin, _server: server, remotes, loaded, started: Instant::now() }
+        Self {
+            quick,
+            patience: 1,
+            database,
+            admin,
+            _server: server,
+            remotes,
+            loaded,
+            started: Instant::now(),
+        }
     }
 
     pub fn conditions(&mut self) -> String {
@@ -61,7 +72,7 @@ impl Bench {
     pub fn budget(&self) -> Budget {
         let (cap, spend, least_runs) = if self.quick { (1000, 100, 1) } else { (3000, 500, 3) };
         let [cap, spend] = [cap, spend].map(Duration::from_millis);
-        Budget { cap, spend, least_runs }
+        Budget { cap, spend: spend * self.patience, least_runs }
     }
 
     /// Whether this cell is to be measured. If so, announces it.

@@ -37,6 +37,9 @@ pub fn run(bench: &mut Bench) {
         (work(Shape::OffKey, 10), NO_LOSS),
     ];
     let title = format!("Citus {}", bench.admin.value("SHOW citus.version"));
+    // Two servers share the processors, so a steady median takes more runs than usual.
+    bench.patience = 4;
     super::off_against_on(bench, &title, cells);
+    bench.patience = 1;
     (bench.admin, bench.database) = enclosing;
 }

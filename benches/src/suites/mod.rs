@@ -19,7 +19,7 @@ use crate::report::{Report, Target, ratio};
 
 type Suite = fn(&mut Bench);
 
-pub const ALL: [(&str, Suite); 10] = [
+pub const ALL: [(&str, Suite); 12] = [
     ("main", main_job::run),
     ("overhead", overhead::run),
     ("shards", shards::run),
