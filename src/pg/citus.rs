@@ -3,14 +3,16 @@
 //! Nothing here links to Citus. Tables and columns are found by name, and whatever is missing or
 //! of another type reads as "not known".
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use hashbrown::HashMap;
 use pgrx::pg_sys::{self, AttrNumber, Datum, InvalidOid, Oid};
 
-use super::{Entry, Expr, List, Shape};
+use super::{Entry, Expr, List, Shape, unbound};
 
 static IS_LOADED: AtomicBool = AtomicBool::new(false);
 
@@ -41,6 +43,38 @@ pub fn is_intermediate_result(entry: Entry) -> bool {
     name.is_some_and(|name| name.to_bytes().starts_with(b"read_intermediate_result"))
 }
 
+/// Answers about tables, kept until the next message about a change to any catalog.
+///
+/// A relation-cache callback would be more exact, but the server has room for ten, and Citus and
+/// logical replication can take them all.
+pub struct Memo<T>(RefCell<(u64, HashMap<Oid, T>)>);
+
+impl<T: Clone> Memo<T> {
+    pub fn new() -> Self {
+        Self(RefCell::default())
+    }
+
+    pub fn get(&self, table: Oid, look_up: impl FnOnce() -> T) -> T {
+        // SAFETY: both only read the backend's own state.
+        let (messages, transaction) =
+            unsafe { (unbound::SharedInvalidMessageCounter, pg_sys::GetTopTransactionIdIfAny()) };
+        // A transaction's own changes reach it by no message.
+        if transaction != pg_sys::InvalidTransactionId {
+            return look_up();
+        }
+        if self.0.borrow().0 != messages {
+            self.0.replace((messages, HashMap::new()));
+        }
+        let known = self.0.borrow().1.get(&table).cloned();
+        known.unwrap_or_else(|| {
+            let answer = look_up();
+            let (stamp, answers) = &mut *self.0.borrow_mut();
+            answers.extend((*stamp == messages).then(|| (table, answer.clone())));
+            answer
+        })
+    }
+}
+
 /// How a table's rows are spread, from `pg_dist_partition`.
 #[derive(Clone, Copy)]
 pub enum Spread {
@@ -56,6 +90,7 @@ pub enum Spread {
 
 /// `None` unless Citus manages the table.
 pub fn spread_of(table: Oid) -> Option<Spread> {
+    thread_local!(static SPREADS: Memo<Option<Spread>> = Memo::new());
     let key = Key::table(c"pg_dist_partition_logical_relid_index", table);
     let spread = |row: &Row| {
         Some(match (row.letter(c"partmethod")?, row.letter(c"repmodel")?) {
@@ -65,7 +100,7 @@ pub fn spread_of(table: Oid) -> Option<Spread> {
             _ => Spread::Other,
         })
     };
-    select(c"pg_dist_partition", Some(key), spread).pop()
+    SPREADS.with(|memo| memo.get(table, || select(c"pg_dist_partition", Some(key), spread).pop()))
 }
 
 pub fn manages(table: Oid) -> bool {
@@ -82,6 +117,7 @@ pub fn shard_name(table: Oid, id: i64) -> String {
 }
 
 /// A row of `pg_dist_shard`.
+#[derive(Clone)]
 pub struct Shard {
     pub id: i64,
     /// The distributed table.

@@ -19,6 +19,8 @@ pub struct BrinStatsData {
 }
 
 unsafe extern "C-unwind" {
+    pub static mut SharedInvalidMessageCounter: u64;
+
     pub fn CopyErrorData() -> *mut ErrorData;
     pub fn FreeErrorData(error: *mut ErrorData);
     pub fn ThrowErrorData(error: *mut ErrorData);

@@ -59,12 +59,17 @@ impl Cache {
     }
 
     /// Makes room for this many more arms at once.
-    pub fn expect(&mut self, arms: usize) {
+    pub fn expect(&mut self, shards: &Shards, arms: usize) {
+        let arms = if shards.are_quick() { 0 } else { arms };
         self.entries.reserve(arms, |entry| self.hasher.hash_one(&self.images[entry.0.clone()]));
     }
 
     /// Where the AND of `terms` can be TRUE.
     pub fn reach(&mut self, table: TableId, shards: &mut Shards, terms: &[Term]) -> Reach {
+        if shards.are_quick() {
+            self.usage.misses += 1;
+            return shards.reach(terms);
+        }
         let start = self.images.len();
         self.images.extend(table.0.to_ne_bytes());
         terms.iter().for_each(|term| self.write_term(term, shards.rel()));

@@ -157,7 +157,7 @@ impl<'a> Router<'a> {
 
     fn route_or(&mut self, clause: Expr) -> Routed {
         let arms = clause.children();
-        self.cache.expect(arms.len());
+        self.cache.expect(self.shards, arms.len());
         let mut directory = Directory::default();
         let arms = arms.into_iter().enumerate().map(|(position, arm)| {
             let routed = self.route(arm);
@@ -178,7 +178,7 @@ impl<'a> Router<'a> {
         let Some(elements) = Comparison::of_list(clause) else {
             return Routed::whole(clause, self.reach([Term::Other(clause)].into_iter()));
         };
-        self.cache.expect(elements.len());
+        self.cache.expect(self.shards, elements.len());
         let mut directory = Directory::default();
         let values = elements.enumerate().map(|(position, element)| {
             let element = element?;

@@ -10,9 +10,11 @@
 
 use std::ops::RangeInclusive;
 
+use smallvec::smallvec;
+
 use super::{Comparison, Kind, Reach, Reason, ShardId, Term, mentions};
 use crate::pg::catalog::{BtreeFamily, Test};
-use crate::pg::citus::{self, Shard, Spread};
+use crate::pg::citus::{self, Memo, Shard, Spread};
 use crate::pg::{AttrNumber, Expr, Family, Function, HashKey, Oid, Rel, Shape, Table, catalog};
 
 /// The longest name that a table can have, in bytes.
@@ -58,7 +60,10 @@ fn recognise(table: Oid) -> Option<Shard> {
 impl HashRanges {
     /// For the scan of one shard, which has the number 0.
     pub fn of_shard(rel: Rel) -> Result<Self, Reason> {
-        let shard = recognise(rel.table()).ok_or(Reason::NoShardMetadata)?;
+        thread_local!(static SHARDS: Memo<Option<Shard>> = Memo::new());
+        let shard = SHARDS
+            .with(|memo| memo.get(rel.table(), || recognise(rel.table())))
+            .ok_or(Reason::NoShardMetadata)?;
         let (column, key) = distribution_key(shard.table)?;
         // A shard that was made after a column was dropped numbers its columns differently.
         let column = Table::same_column(shard.table, column, rel.table())
@@ -102,13 +107,16 @@ impl HashRanges {
     }
 
     /// The reach of `key = value`, or `None` for any other comparison.
+    #[inline]
     fn look_up(&mut self, term: &Comparison) -> Option<Reach> {
         self.is_key(term.operand).then_some(())?;
         let hasher = self.hasher(term.operator, term.collation)?;
         let hash = self.key.hash(hasher, term.value);
         let first = self.ranges.partition_point(|range| *range.end() < hash);
-        let holder = self.ranges.get(first).filter(|range| range.contains(&hash));
-        Some(Reach::Only(holder.map(|_| first as ShardId).into_iter().collect()))
+        Some(match self.ranges.get(first) {
+            Some(range) if range.contains(&hash) => Reach::Only(smallvec![first as ShardId]),
+            _ => Reach::NOWHERE,
+        })
     }
 
     /// Why a term rules out no shard.
@@ -141,8 +149,17 @@ impl Kind for HashRanges {
         &self.column
     }
 
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     /// Only strict comparisons count, so the answer also holds where an outer join fills in NULLs.
     fn narrow(&mut self, terms: &[Term], candidates: Reach) -> Reach {
+        if let [Term::Comparison(element)] = terms
+            && let Some(reach) = self.look_up(element)
+        {
+            return candidates.and(reach);
+        }
         let found = terms.iter().filter_map(Term::comparison).filter_map(|term| self.look_up(term));
         let reach = found.reduce(Reach::and).unwrap_or_else(|| {
             let reasons = terms.iter().map(|term| self.why_all(term));

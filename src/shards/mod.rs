@@ -38,6 +38,11 @@ pub trait Kind {
         false
     }
 
+    /// Whether it answers in less time than a cache could.
+    fn is_quick(&self) -> bool {
+        false
+    }
+
     /// The shards among `candidates` on which the AND of `terms` can be TRUE.
     fn narrow(&mut self, terms: &[Term], candidates: Reach) -> Reach;
 }
@@ -160,6 +165,10 @@ impl Shards {
     /// The shards, or the reason why nothing is known about their rows.
     pub fn with_bounds(self) -> Result<Shards, Reason> {
         if self.have_bounds() { Ok(self) } else { Err(self.why_no_bounds) }
+    }
+
+    pub fn are_quick(&self) -> bool {
+        matches!(&self.kinds[..], [kind] if kind.is_quick())
     }
 
     pub fn need_context(&self) -> bool {

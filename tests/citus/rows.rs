@@ -207,6 +207,9 @@ fn join_reordering_and_run_time_splits_leave_citus_undisturbed() {
     let stock = (db.client.plan(&sql), db.rows(&sql, false));
     db.client.run("SET orprune.enable_join_reorder = on");
     assert_eq!((db.client.plan(&sql), db.rows(&sql, true)), stock);
+    db.client.run("CREATE EXTENSION pg_orprune");
+    let reason = format!("SELECT orprune.explain('{sql}') #>> '{{join_reorder,reason}}'");
+    assert_eq!(db.client.value(&reason), "DISTRIBUTED");
 
     let partitions = orprune_harness::hash_partitions;
     let by_hash = |table| format!("PARTITION BY HASH (k); {}", partitions(table, 3));
