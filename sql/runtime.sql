@@ -49,6 +49,19 @@ SET LOCAL enable_or_clause_arm_pruning = off;
 FETCH ALL FROM c;
 COMMIT;
 
+-- PL/pgSQL's other variables are fetched when needed: one is a NULL row, and one cannot be fetched.
+CREATE FUNCTION with_rows(keys int[], assign boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    typed t;
+    untyped record;
+BEGIN
+    IF assign THEN
+        SELECT * INTO untyped FROM t WHERE k = 1 AND v = 1;
+    END IF;
+    RETURN (SELECT count(CASE WHEN assign THEN untyped.v ELSE v END) FROM t WHERE k = ANY(keys) AND v <> coalesce(typed.v, 2));
+END $$;
+SELECT with_rows('{1,1001}', true), with_rows('{1,1001}', false);
+
 -- Changes; the form for a nullable column; two lists; a parameter used only in a subquery.
 PREPARE change (int[]) AS UPDATE t SET v = v + 10 WHERE k = ANY($1) RETURNING *;
 PREPARE remove (int[]) AS DELETE FROM t WHERE k = ANY($1) RETURNING *;
@@ -75,6 +88,9 @@ EXECUTE pairs(1, 2, 3, 3, NULL, 1001, 9999, 1002, 1, 2);
 SET app.keys = '1,2001';
 \set q 'SELECT * FROM t WHERE k = ANY(string_to_array(current_setting(''app.keys''), '','')::int[])'
 SELECT started(:'q'), splits(:'q');
+-- So is a cast that cannot raise.
+PREPARE widened (smallint[]) AS SELECT * FROM t WHERE k = ANY($1::int[]);
+SELECT started($$EXECUTE widened('{1,2001}')$$);
 -- One that can raise waits until it is needed, if anything decides whether it is.
 PREPARE guarded (text) AS SELECT * FROM t WHERE $1 ~ '^[0-9,]+$' AND k = ANY(string_to_array($1, ',')::int[]) AND v=1;
 EXECUTE guarded('oops');

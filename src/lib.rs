@@ -40,6 +40,11 @@ impl pg::Hooks for Extension {
         let is_reported = report::is_wanted();
         let _citus = citus::Scope::open(request, is_reported);
         let jobs = prune::JobScope::open(is_reported);
+        let planner = |query| {
+            let plan = planner(query);
+            jobs.assert_complete();
+            plan
+        };
         if !is_reported {
             return join_order::plan(query, planner);
         }

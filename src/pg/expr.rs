@@ -122,6 +122,8 @@ impl Expr {
                 NodeTag::T_NullTest
                 | NodeTag::T_BooleanTest
                 | NodeTag::T_RelabelType
+                | NodeTag::T_ArrayCoerceExpr
+                | NodeTag::T_CaseTestExpr
                 | NodeTag::T_CoalesceExpr => Shape::Inert,
                 _ => Shape::Other,
             }

@@ -66,14 +66,14 @@ unsafe fn extend(
         values.write_bytes(0, last);
         let inherited =
             given.as_ref().map_or(0, |given| given.numParams as usize).min(first - 1).min(last);
-        for at in 0..inherited {
-            let mut workspace = pg_sys::ParamExternData::default();
-            *values.add(at) = match (*given).paramFetch {
-                Some(fetch) => *pg_sys::ffi::pg_guard_ffi_boundary(|| {
-                    fetch(given, at as i32 + 1, true, &mut workspace)
-                }),
-                None => *(*given).params.as_ptr().add(at),
-            };
+        match given.as_ref() {
+            Some(source) if source.paramFetch.is_some() => {
+                (*list).paramFetch = Some(fetch);
+                (*list).paramFetchArg =
+                    palloc(Inherited { list: given, count: inherited as i32 }).cast();
+            }
+            Some(source) => values.copy_from_nonoverlapping(source.params.as_ptr(), inherited),
+            None => {}
         }
 
         let context = pg_sys::CreateStandaloneExprContext();
@@ -94,6 +94,33 @@ unsafe fn extend(
         }
         pg_sys::FreeExprContext(context, true);
         list
+    }
+}
+
+/// A list that computes its values on demand, as PL/pgSQL's does, and how many of them are in use.
+#[derive(Clone, Copy)]
+struct Inherited {
+    list: pg_sys::ParamListInfo,
+    count: i32,
+}
+
+/// Such values are not copied: asking for one that the plan never needs can raise.
+unsafe extern "C-unwind" fn fetch(
+    list: pg_sys::ParamListInfo,
+    id: i32,
+    speculative: bool,
+    workspace: *mut pg_sys::ParamExternData,
+) -> *mut pg_sys::ParamExternData {
+    // SAFETY: `extend` made the list, and the server asks only for ids within it. The inherited
+    // list lives as long as the query does. This frame owns nothing.
+    unsafe {
+        let inherited = *(*list).paramFetchArg.cast::<Inherited>();
+        match (*inherited.list).paramFetch {
+            Some(fetch) if id <= inherited.count => {
+                fetch(inherited.list, id, speculative, workspace)
+            }
+            _ => (*list).params.as_mut_ptr().add(id as usize - 1),
+        }
     }
 }
 

@@ -186,6 +186,21 @@ impl JobScope {
         JobScope { outer_jobs: JOBS.with_borrow(Vec::len), was_observed }
     }
 
+    /// Raises if a table never came back to us once its paths were built, which takes another
+    /// extension that does not chain its hooks. The plan would lack what we had kept back.
+    #[inline]
+    pub fn assert_complete(&self) {
+        JOBS.with_borrow(|jobs| {
+            for (_, job) in jobs.iter().skip(self.outer_jobs) {
+                let is_open = |parent: &Parent| parent.rel.is_top() && !parent.is_finished;
+                assert!(
+                    !job.borrow().parents.values().any(is_open),
+                    "set_rel_pathlist_hook did not reach pg_orprune"
+                );
+            }
+        });
+    }
+
     /// Collects what the observers of its jobs have noted.
     pub fn account(&self) -> Account {
         let mut account = Account::default();

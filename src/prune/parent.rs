@@ -38,6 +38,7 @@ pub struct Parent {
     /// For its children; see [`estimates::dilution`].
     pub(super) dilution: Option<f64>,
     pub(super) work: Work,
+    pub(super) is_finished: bool,
 }
 
 impl Parent {
@@ -57,6 +58,7 @@ impl Parent {
             inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
             dilution: None,
             work: Work::default(),
+            is_finished: false,
         };
         let origin = origin.unwrap_or_default();
         if origin.veiled {
@@ -231,6 +233,7 @@ impl Parent {
     /// The children's paths are built. From here on the filter serves only to prune partitions at
     /// run time, for which leaving a conjunct out is always safe.
     pub fn finish(&mut self, parameters: &mut Parameters) {
+        self.is_finished = true;
         if let Some(clauses) = self.all_join_clauses.take() {
             self.rel.set_join_filter(clauses);
         }
