@@ -9,7 +9,7 @@ CREATE TABLE b_1 PARTITION OF b FOR VALUES IN (1, 11);
 CREATE TABLE b_2 PARTITION OF b FOR VALUES IN (2);
 CREATE TABLE b_3 PARTITION OF b FOR VALUES IN (3, NULL);
 INSERT INTO a SELECT k, x FROM unnest('{1,11,2,3,NULL}'::int[]) k, generate_series(1, 3) x;
-INSERT INTO b SELECT y, k FROM unnest('{1,2,3,NULL}'::int[]) k, generate_series(1, 300) y;
+INSERT INTO b SELECT y, k FROM unnest('{1,2,3,NULL}'::int[]) k, generate_series(1, 3000) y;
 CREATE INDEX ON a (k);
 CREATE INDEX ON b (k, y);
 CREATE TABLE plain AS TABLE b;
@@ -42,8 +42,8 @@ CREATE TABLE cases (query) AS SELECT format('SELECT * FROM a %s', rest) FROM (VA
     ('LEFT JOIN b ON a.k=b.k AND ((a.k=1 AND b.y=7) OR (a.k=2 AND b.y=8))'),
     ('LEFT JOIN b ON a.k=b.k WHERE (a.k=11 AND b.y IS NULL) OR (a.k=2 AND b.y=8)'),
     ('FULL JOIN b ON a.k=b.k WHERE (a.k IS NULL AND b.y=7) OR (a.k=2 AND b.y=8)'),
-    ('WHERE EXISTS (SELECT FROM b WHERE a.k=b.k AND ((a.k=1 AND b.y=7) OR (a.k=2 AND b.y=999)))'),
-    ('WHERE NOT EXISTS (SELECT FROM b WHERE a.k=b.k AND ((a.k=1 AND b.y=7) OR (a.k=2 AND b.y=999)))')
+    ('WHERE EXISTS (SELECT FROM b WHERE a.k=b.k AND ((a.k=1 AND b.y=7) OR (a.k=2 AND b.y=9999)))'),
+    ('WHERE NOT EXISTS (SELECT FROM b WHERE a.k=b.k AND ((a.k=1 AND b.y=7) OR (a.k=2 AND b.y=9999)))')
 ) AS shapes (rest);
 CREATE VIEW results AS SELECT string_agg(same_rows(query), ', ' ORDER BY ctid) FROM cases;
 TABLE results;
@@ -58,8 +58,11 @@ SET enable_partitionwise_join = on;
 TABLE results;
 RESET enable_partitionwise_join;
 
+-- An OR that compares columns of both tables can still drive an index scan.
+SELECT shard, scan FROM scans('SELECT * FROM (SELECT 1 AS x OFFSET 0) o JOIN b ON (b.k=1 AND b.y=o.x) OR (b.k=2 AND b.y=o.x+1)');
+
 -- A parent that was never analysed, with so many arms that the server drops its own derived filter.
 CREATE TABLE fresh (k int, x int) PARTITION BY HASH (k);
 CALL hash_partitions('fresh', 4);
 SELECT shard, filter LIKE '(k = ANY%' AS has_own_list, length(filter) < 1500 AS is_short
-FROM filters('SELECT * FROM fresh a JOIN plain b ON a.x=b.k WHERE ' || arms('(a.k=%s AND b.y=%1$s)', 1000));
+FROM filters('SELECT * FROM fresh a JOIN plain b ON a.x=b.k WHERE ' || arms('(a.k=%s AND b.y=%1$s)', 1000)) WHERE shard <> 'plain';

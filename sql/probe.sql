@@ -62,7 +62,7 @@ ANALYZE big;
 CREATE FUNCTION slow(int) RETURNS int LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10000 AS 'BEGIN RETURN $1; END';
 SELECT list, (SELECT count(*) FROM plan_nodes(format('SELECT %s FROM big WHERE %s', list, arms('(k=%s AND v=%1$s)', 1000))) node
               WHERE node ->> 'Node Type' = 'Gather') AS gathers
-FROM (VALUES ('k'), ('slow(k)')) AS lists (list);
+FROM (VALUES ('k'), ('slow(k)'), ('sum(slow(k))')) AS lists (list);
 
 -- A list of scattered keys of a unique index is probed too, unless the index alone can answer or an
 -- order is wanted.
@@ -78,6 +78,11 @@ CREATE INDEX by_k ON t (k);
 \set q 'SELECT * FROM t WHERE (k, s) IN ((1, ''s1''), (1, ''s2''), (1, ''s1''), (2, ''none''), (1001, ''s3''))'
 SELECT * FROM scans(:'q') WHERE shard = 't_0';
 :q;
+BEGIN;
+DECLARE c SCROLL CURSOR FOR :q;
+FETCH ALL FROM c;
+FETCH BACKWARD ALL FROM c;
+ROLLBACK;
 -- An index whose first column another conjunct fixes.
 DROP INDEX by_k;
 CREATE INDEX by_tenant ON t (tenant, k DESC, v);
@@ -88,6 +93,10 @@ SELECT * FROM scans(:'q');
 DROP INDEX by_tenant;
 CREATE INDEX ON t USING hash (tenant);
 SELECT shard, scan FROM scans('SELECT * FROM t WHERE (k, s) IN ((1, ''a''), (2, ''b''), (3, ''c''), (1001, ''d''))');
+
+-- Arms that can each use a partial index stay arms.
+CREATE INDEX ON t (v) WHERE k = 1;
+SELECT * FROM filters('SELECT * FROM t WHERE k=1 OR k=2 OR k=3 OR k=1001');
 
 -- Keys with very many rows each are left to the server's own plans.
 CREATE TABLE wide (k int, v int, pad text) PARTITION BY RANGE (k);

@@ -91,11 +91,39 @@ SELECT started(:'q'), splits(:'q');
 -- So is a cast that cannot raise.
 PREPARE widened (smallint[]) AS SELECT * FROM t WHERE k = ANY($1::int[]);
 SELECT started($$EXECUTE widened('{1,2001}')$$);
--- One that can raise waits until it is needed, if anything decides whether it is.
+-- One that does raise is put off until a scan needs it, also in a parallel plan.
 PREPARE guarded (text) AS SELECT * FROM t WHERE $1 ~ '^[0-9,]+$' AND k = ANY(string_to_array($1, ',')::int[]) AND v=1;
 EXECUTE guarded('oops');
-EXECUTE guarded('1,2001');
-SELECT splits($$EXECUTE guarded('1')$$);
+SELECT started($$EXECUTE guarded('1,2001')$$);
+EXECUTE guarded('1,99999999999');
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+PREPARE all_or_some (text) AS SELECT count(*) FROM t WHERE $1 = '*' OR k = ANY(string_to_array($1, ',')::int[]);
+EXECUTE all_or_some('*');
+EXECUTE all_or_some('1,2');
+COMMIT;
+CREATE TABLE empty (k int) PARTITION BY HASH (k);
+CALL hash_partitions('empty', 2);
+PREPARE from_setting AS SELECT * FROM empty WHERE k = ANY(string_to_array(current_setting('app.keys'), ',')::int[]);
+EXECUTE from_setting;
+SET app.keys = 'oops';
+EXECUTE from_setting;
+-- A setting that changes while the statement runs is followed.
+SET app.keys = '1';
+BEGIN;
+DECLARE late CURSOR FOR :q AND v=1;
+SET app.keys = '2001';
+FETCH ALL FROM late;
+COMMIT;
+SELECT same_rows($$SELECT set_config('app.keys', i::text, true),
+    (SELECT sum(k) FROM t WHERE k = ANY(string_to_array(current_setting('app.keys'), ',')::int[]) AND v < i)
+    FROM generate_series(2, 4) i$$);
+
+-- A slice does not take the number of a parameter that the planner has already moved out of sight.
+PREPARE sets (int[], int) AS (SELECT 0 UNION ALL SELECT $2 LIMIT 10) UNION SELECT k FROM t WHERE k = ANY($1) ORDER BY 1;
+EXECUTE sets('{1,2}', 55);
 
 -- A subquery's array is split when it is known, and again when it changes.
 \set q 'SELECT * FROM t WHERE k = ANY(ARRAY(SELECT i * 700 FROM generate_series(0, 2) i))'
@@ -146,6 +174,9 @@ SELECT same_rows($$EXECUTE update_from('{1,1001}', '{7,8}')$$);
 SET plan_cache_mode = force_generic_plan;
 TABLE joined;
 SELECT same_rows($$EXECUTE update_from('{1,1001}', '{7,8}')$$);
+
+-- A filter that can raise is not run on keys that the join would not have asked for.
+SELECT same_rows($$SELECT * FROM t JOIN unnest('{1,2,50}'::int[], '{t,t,f}'::bool[]) AS u (a, b) ON k = a WHERE b AND 1 / (k - 50) < 9$$);
 
 -- Sub-partitions, keyed below a table that is not.
 CREATE TABLE m (day int, k int) PARTITION BY LIST (day);

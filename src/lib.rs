@@ -52,7 +52,7 @@ impl pg::Hooks for Extension {
             let _jobs = prune::JobScope::open(false);
             planner(query)
         };
-        let (plan, joins) = join_order::plan_and_report(query, &planner, unobserved);
+        let (plan, joins) = join_order::plan_and_report(query, planner, unobserved);
         report::publish(source, jobs.account(), joins);
         plan
     }

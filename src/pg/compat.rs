@@ -242,3 +242,67 @@ pub unsafe fn for_each_page(bitmap: *mut pg_sys::TIDBitmap, visit: &mut impl FnM
         }
     }
 }
+
+pub type Walker = unsafe extern "C-unwind" fn(*mut pg_sys::Node, *mut c_void) -> bool;
+
+// The server's walkers, without pgrx's error handling around each node.
+unsafe extern "C-unwind" {
+    #[cfg_attr(feature = "pg15", link_name = "expression_tree_walker")]
+    #[cfg_attr(not(feature = "pg15"), link_name = "expression_tree_walker_impl")]
+    pub fn walk_expression(node: *mut pg_sys::Node, walker: Walker, context: *mut c_void) -> bool;
+
+    #[cfg_attr(feature = "pg15", link_name = "query_tree_walker")]
+    #[cfg_attr(not(feature = "pg15"), link_name = "query_tree_walker_impl")]
+    pub fn walk_query(
+        query: *mut pg_sys::Query,
+        walker: Walker,
+        context: *mut c_void,
+        flags: i32,
+    ) -> bool;
+}
+
+/// Every set of run-time pruning steps in a plan, for the caller to empty.
+#[cfg(feature = "pg18")]
+pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::PartitionPruneInfo> {
+    // SAFETY: the caller passes a plan of its own.
+    unsafe {
+        let relations = super::List::<Expr>::new((*plan).rtable).len() as i32;
+        (*plan).unprunableRelids = pg_sys::bms_add_range((*plan).unprunableRelids, 1, relations);
+        super::List::<Expr>::new((*plan).partPruneInfos).iter().map(|info| info.0.cast()).collect()
+    }
+}
+
+/// Before 18 they are kept in the nodes that use them.
+#[cfg(not(feature = "pg18"))]
+pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::PartitionPruneInfo> {
+    use pg_sys::NodeTag::{T_Append, T_CustomScan, T_MergeAppend, T_SubqueryScan};
+
+    let plans =
+        |list| super::List::<Expr>::new(list).iter().map(|plan| plan.0.cast::<pg_sys::Plan>());
+    let mut found = Vec::new();
+    // SAFETY: the caller passes a plan of its own. Each node is cast to what its tag names.
+    unsafe {
+        let mut pending: Vec<_> = plans((*plan).subplans).chain([(*plan).planTree]).collect();
+        while let Some(node) = pending.pop() {
+            let Some(fields) = node.as_ref() else { continue };
+            pending.extend([fields.lefttree, fields.righttree]);
+            match fields.type_ {
+                T_Append => {
+                    found.push((*node.cast::<pg_sys::Append>()).part_prune_info);
+                    pending.extend(plans((*node.cast::<pg_sys::Append>()).appendplans));
+                }
+                T_MergeAppend => {
+                    found.push((*node.cast::<pg_sys::MergeAppend>()).part_prune_info);
+                    pending.extend(plans((*node.cast::<pg_sys::MergeAppend>()).mergeplans));
+                }
+                T_SubqueryScan => pending.push((*node.cast::<pg_sys::SubqueryScan>()).subplan),
+                T_CustomScan => {
+                    pending.extend(plans((*node.cast::<pg_sys::CustomScan>()).custom_plans))
+                }
+                _ => {}
+            }
+        }
+    }
+    found.retain(|pruning| !pruning.is_null());
+    found
+}

@@ -195,8 +195,7 @@ impl Expr {
         }
     }
 
-    /// The nodes directly below this one, which may also be a query or any part of one.
-    pub(super) fn walk_one_level(self) -> Nodes {
+    fn walk_one_level(self) -> Nodes {
         unsafe extern "C-unwind" fn collect(node: *mut pg_sys::Node, found: *mut c_void) -> bool {
             // SAFETY: the server passes a node, a list of nodes or null, and the vector below.
             unsafe {
@@ -213,15 +212,8 @@ impl Expr {
         }
         let mut found = Nodes::new();
         let context = (&raw mut found).cast();
-        // SAFETY: each walker gets its kind of node, and `collect` calls nothing that can raise.
-        unsafe {
-            match self.fields().type_ {
-                NodeTag::T_Query => {
-                    pg_sys::query_tree_walker(self.0.cast(), Some(collect), context, 0)
-                }
-                _ => pg_sys::expression_tree_walker(self.0, Some(collect), context),
-            };
-        }
+        // SAFETY: the node is an expression, and `collect` calls nothing that can raise.
+        unsafe { pg_sys::expression_tree_walker(self.0, Some(collect), context) };
         found
     }
 

@@ -8,7 +8,7 @@ use pgrx::pg_sys;
 use super::guard::{guard, pass_through};
 use super::{
     List, PartitionJoin, Planner, Query, Rel, Request, Source, catalog, citus, handover,
-    probe_plan, split_plan, split_scan, unbound,
+    probe_plan, split_plan, split_startup, unbound,
 };
 use crate::Extension;
 
@@ -90,7 +90,12 @@ unsafe extern "C-unwind" fn planner(
         |Query(query)| Plan(unsafe { pass_through(|| next(query, text, options, parameters)) });
     super::reserve::fill();
     let request = Request { top: Query(query), parameters, source: Source(text) };
-    guard(|| Extension::plan(request, chain)).0
+    let plan = guard(|| {
+        // SAFETY: the query has not been planned yet.
+        let _noted = unsafe { super::parameters::Noted::new(query, options) };
+        Extension::plan(request, chain)
+    });
+    plan.0
 }
 
 unsafe extern "C-unwind" fn relation_info(
@@ -165,9 +170,10 @@ unsafe extern "C-unwind" fn executor_start(query: *mut pg_sys::QueryDesc, flags:
     // SAFETY: passes the server's arguments on, from a frame that owns nothing. The executor takes
     // the extended list into its own state, and the caller gets its own back.
     unsafe {
-        let Some(extended) = split_scan::split_at_startup(&*query, flags) else {
+        let Some(extended) = split_startup::prepare(&*query, flags) else {
             return start(query, flags);
         };
+        (*query).plannedstmt = extended.plan;
         let given = std::mem::replace(&mut (*query).params, extended.parameters);
         start(query, flags);
         (*query).params = given;

@@ -68,7 +68,8 @@ impl Rel {
                     query.distinctClause,
                     query.sortClause,
                 ];
-                staged.iter().all(|clause| clause.is_null()).then_some(())?;
+                (staged.iter().all(|clause| clause.is_null()) && query.limitCount.is_null())
+                    .then_some(())?;
                 let array = unnested(Expr(
                     List::<Target>::new(query.targetList).iter().nth(at)?.fields().expr.cast(),
                 ))?;

@@ -34,7 +34,7 @@ impl Index {
     }
 
     pub fn is_unique(self) -> bool {
-        self.fields().unique
+        self.fields().unique && self.fields().immediate
     }
 
     /// Whether it stores this column of the table, in its key or beside it.
@@ -154,6 +154,12 @@ impl Rel {
 
     pub fn has_indexes(self) -> bool {
         !self.fields().indexlist.is_null()
+    }
+
+    pub fn has_partial_index(self) -> bool {
+        List::<Index>::new(self.fields().indexlist)
+            .iter()
+            .any(|index| !index.fields().indpred.is_null())
     }
 
     /// The B-tree indexes that hold every row the query can want.

@@ -28,6 +28,8 @@ pub struct ProbePath {
     pub tests: Vec<Expr>,
     /// See [`Search::orderings`].
     pub orderings: Vec<Oid>,
+    /// Rows with the same key do not come back in the opposite order, so there must be none.
+    pub can_go_backward: bool,
     pub rows: f64,
     pub startup_cost: f64,
     pub total_cost: f64,
@@ -70,7 +72,8 @@ impl Rel {
                 total_cost: probe.total_cost + output.startup + output.per_tuple * probe.rows,
                 ..Default::default()
             },
-            flags: pg_sys::CUSTOMPATH_SUPPORT_BACKWARD_SCAN | pg_sys::CUSTOMPATH_SUPPORT_PROJECTION,
+            flags: pg_sys::CUSTOMPATH_SUPPORT_PROJECTION
+                | if probe.can_go_backward { pg_sys::CUSTOMPATH_SUPPORT_BACKWARD_SCAN } else { 0 },
             custom_private: List::from_iter([
                 Expr(private::write(&search).cast()),
                 Expr(tests.0.cast()),

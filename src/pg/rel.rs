@@ -77,20 +77,23 @@ impl Planner {
         self.rels().filter(|rel| rel.is_top())
     }
 
-    /// Whether this is the whole statement, and it scans one table to the end, come what may.
-    pub fn always_scans(self) -> bool {
-        let level = self.fields();
-        // SAFETY: a level has its query.
-        let query = unsafe { &*level.parse };
-        level.parent_root.is_null()
-            && !level.hasPseudoConstantQuals
-            && query.limitCount.is_null()
-            && self.top_rels().count() == 1
-    }
-
     /// The cost of computing one row of the select list.
     pub fn output_cost(self) -> f64 {
-        Expr(self.fields().processed_tlist.cast()).cost(self)
+        let mut cost = 0.0;
+        for output in List::<Expr>::new(self.fields().processed_tlist).iter() {
+            cost += output.cost(self);
+            // The server accounts for what goes into an aggregate elsewhere.
+            output.contains(&mut |node| {
+                if matches!(
+                    node.fields().type_,
+                    pg_sys::NodeTag::T_Aggref | pg_sys::NodeTag::T_WindowFunc
+                ) {
+                    cost += node.children().iter().map(|argument| argument.cost(self)).sum::<f64>();
+                }
+                false
+            });
+        }
+        cost
     }
 
     /// Whether this is the planner's copy of a level, made to try an index for `min` or `max`.
@@ -102,6 +105,12 @@ impl Planner {
             name.is_some_and(|name| std::ffi::CStr::from_ptr(name) == c"agg_target")
         };
         !self.fields().parent_root.is_null() && has_its_name()
+    }
+
+    /// Whether the query may stop before it has read all its rows.
+    pub fn may_stop_early(self) -> bool {
+        // SAFETY: a level has its query.
+        !unsafe { (*self.fields().parse).limitCount }.is_null()
     }
 
     /// The planner's guess at the number of elements in an array.

@@ -2,19 +2,19 @@
 //!
 //! A split is a custom scan among the statement's subplans, so the server copies it, caches it and
 //! tracks what it depends on. Its expressions are the arrays to split, and its private data is the
-//! [`Recipe`]. It is run by [`super::split_scan`], in one of two ways:
+//! [`Recipe`]. It is run in one of two ways:
 //!
 //! * [`Timing::Startup`]: nothing in the plan refers to it. Its results are extra `$n` parameters,
-//!   which exist before the executor starts any scan.
-//! * [`Timing::Execution`]: it is an InitPlan, whose results are executor parameters.
+//!   which exist before the executor starts any scan. See [`super::split_startup`].
+//! * [`Timing::Execution`]: it is an InitPlan, whose results are executor parameters. See
+//!   [`super::split_scan`].
 
 use pgrx::pg_sys::{self, AsPgCStr, NodeTag, Oid, ffi::pg_guard_ffi_boundary};
 
-use super::expr::Nodes;
 use super::memory::palloc;
 use super::private::{self, Methods};
-use super::rel::{Link, SubPlan};
-use super::{Expr, List, Planner, Shape, catalog, split_scan, unbound};
+use super::rel::SubPlan;
+use super::{Expr, List, Planner, catalog, split_scan, unbound};
 use crate::runtime::Recipe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -141,36 +141,5 @@ impl Planner {
             !outer.fields().processed_tlist.is_null() && outer.fields().simple_rel_array.is_null()
         };
         self.and_enclosing().nth(1).filter(is_original).unwrap_or(self)
-    }
-
-    /// The highest `$n` that the statement uses, or that the planner has a value for.
-    ///
-    /// Planning takes the statement apart. Each piece is in the query of a level that is being
-    /// planned, in that of a finished subplan, or among the outputs of a flattened UNION ALL.
-    pub fn last_parameter(self) -> i32 {
-        let run = self.run();
-        let mut pending = Nodes::new();
-        for level in self.and_enclosing().chain(run.finished_subplans()) {
-            pending.push(Expr(level.fields().parse.cast()));
-            for link in List::<Link>::new(level.fields().append_rel_list).iter() {
-                pending.extend(
-                    List::<Expr>::new(link.fields().translated_vars)
-                        .iter()
-                        .filter(|output| !output.0.is_null()),
-                );
-            }
-        }
-        // SAFETY: the list is null or live.
-        let mut last =
-            unsafe { run.fields().boundParams.as_ref() }.map_or(0, |values| values.numParams);
-        while let Some(node) = pending.pop() {
-            let cursor = node.downcast::<pg_sys::CurrentOfExpr>(NodeTag::T_CurrentOfExpr);
-            last = last.max(match node.shape() {
-                Shape::Parameter(id) => id,
-                _ => cursor.map_or(0, |cursor| cursor.cursor_param),
-            });
-            pending.extend(node.walk_one_level());
-        }
-        last
     }
 }

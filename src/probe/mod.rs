@@ -26,6 +26,8 @@ pub struct Keys {
     /// How many there are, or are expected to be.
     pub count: f64,
     pub security_level: u32,
+    /// Nothing else tests them, so the columns that an index lacks must be compared too.
+    pub are_exact: bool,
 }
 
 pub enum Enforced {

@@ -72,7 +72,8 @@ fn through(index: Index, rel: Rel, keys: &Keys, conditions: &[Condition]) -> Opt
     });
     let (indexed, orderings): (Vec<usize>, Vec<Oid>) = leading.unzip();
     indexed.iter().any(|&at| at < keys.columns.len()).then_some(())?;
-    let unindexed = (0..keys.columns.len()).filter(|at| !indexed.contains(at)).collect_vec();
+    let unindexed =
+        (0..keys.columns.len()).filter(|at| keys.are_exact && !indexed.contains(at)).collect_vec();
 
     let passing = |positions: &[usize]| {
         positions.iter().map(|&at| conditions[at].selectivity(rel)).product::<f64>()
@@ -109,6 +110,7 @@ fn through(index: Index, rel: Rel, keys: &Keys, conditions: &[Condition]) -> Opt
         index,
         tests: indexed.iter().chain(&unindexed).map(test).collect(),
         orderings,
+        can_go_backward: is_point,
         rows: clamp_rows(fetched * passing(&unindexed) * filtered),
         startup_cost: filter_startup + chance * (sort + descent),
         total_cost: filter_startup

@@ -42,6 +42,7 @@ impl Child {
             columns: share.columns.clone(),
             count: share.count,
             security_level: clause.security_level(),
+            are_exact: !matches!(share.role, Role::Join { .. }),
         };
         let mut outcome = self.withheld.map(|Withheld { keys, conjunct, clause }| {
             probe::enforce(rel, &keys, conjunct, || rel.inherit(clause))

@@ -59,7 +59,8 @@ pub fn find(
     found.extend(lists.into_iter().filter_map(|(at, (node, call))| {
         let is_short = |list: pg::List<Expr>| list.len() < LEAST_PARAMETERS;
         call.right.array_elements().is_none_or(|list| !is_short(list)).then_some(())?;
-        let timing = source::timing(call.right, rel, node == conjuncts[at].source.clause())?;
+        let timing =
+            source::timing(call.right, rel).filter(|_| !source::is_fixed(call.left, rel))?;
         Branch::is_possible(rel, &[call])
             .then(|| start(Role::List, timing, vec![call], (at, node)))?
     }));

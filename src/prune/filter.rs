@@ -154,6 +154,10 @@ impl Parent {
                 continue;
             };
             if let ([column], Shape::Or(_)) = (&columns[..], clause.shape()) {
+                // The server can give each arm of an OR a partial index of its own.
+                if child.has_partial_index() {
+                    continue;
+                }
                 // A list costs less than its arms, so it never runs later than they would have.
                 clause = column.to_any();
                 *slot = Some(clause);
@@ -166,6 +170,7 @@ impl Parent {
                     columns: columns.into_iter().map(inherit).collect(),
                     count: count as f64,
                     security_level: conjunct.source.security_level(),
+                    are_exact: true,
                 };
                 record.withheld = Some(Withheld { keys, conjunct: conjunct.source, clause });
                 *slot = None;

@@ -8,7 +8,8 @@
 //!   derive our own, which is then trimmed like any other.
 //! * The server copies the OR to every child, and builds index paths for each arm there, for which
 //!   it goes through the arms of the derived filter again: arms² × shards. So the OR is hidden while
-//!   the children's paths are built, and each then gets the arms that reach it.
+//!   the children's paths are built, and each then gets the arms that reach it. An OR that an index
+//!   scan could take values from stays in sight.
 //! * A partitionwise join evaluates the OR for each set of partitions, which needs only the arms
 //!   that reach all of them.
 
@@ -20,8 +21,7 @@ use crate::pg::{Call, Expr, Rel, Restriction, Shape, check_for_interrupts};
 use crate::runtime::source::join_equality;
 use crate::shards::{Comparison, Shards, is_comparison};
 
-/// With this many arms, a scan that searches an index for each arm and each row of another table
-/// is no plan to regret, so the OR is hidden even if it prunes nothing.
+/// With this many arms, the OR is worth hiding even if it prunes nothing.
 pub const MANY_ARMS: usize = 32;
 
 /// What a join's OR implies about one of its tables.
@@ -101,6 +101,23 @@ pub fn strict_test(term: Expr) -> Option<(Call, bool)> {
         _ => Comparison::of(term).map(|test| (test.to_call(Expr::constant(test.value)), false))?,
     };
     matches!(call.left.unlabelled().shape(), Shape::Column { .. }).then_some((call, is_list))
+}
+
+/// Whether an arm compares a column of `rel` with another table's. An index scan can then take that
+/// value from the other table, and such a path is built only from an OR that is not hidden.
+pub fn can_drive_scan(join_or: Restriction, rel: Rel) -> bool {
+    let has_column = |term: Expr, own: bool| {
+        term.contains(&mut |node| matches!(node.shape(), Shape::Column { rel: owner, .. } if (owner == rel.index()) == own))
+    };
+    let mut pending = vec![join_or.clause()];
+    while let Some(clause) = pending.pop() {
+        match clause.shape() {
+            Shape::And(parts) | Shape::Or(parts) => pending.extend(parts.iter()),
+            _ if has_column(clause, true) && has_column(clause, false) => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Whether `conjunct` is the filter that the server derived from `join_or`, whose nodes it shares.

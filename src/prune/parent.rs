@@ -74,7 +74,8 @@ impl Parent {
         parent.dilution = origin.dilution.into_iter().chain(parent.own_dilution()).product1();
         if may_change && rel.is_top() && rel.has_joins() {
             parent.route_join_ors(cache);
-            if may_split && rel.planner.key_sources().next().is_some() {
+            // A probe may fetch rows that a join would not have asked for, and run the filter on them.
+            if may_split && !parent.hazard.raises && rel.planner.key_sources().next().is_some() {
                 let joined = deferred::find_joined(parent.shards(), first_child, cache);
                 parent.deferred.extend(joined);
             }
@@ -161,6 +162,7 @@ impl Parent {
             // A member of a UNION ALL may be a subquery, whose paths we cannot add a clause to.
             if (routed.is_ok() || arms.len() >= join_or::MANY_ARMS)
                 && rel.family() != Some(Family::UnionAll)
+                && !join_or::can_drive_scan(join_or, rel)
             {
                 self.hidden.push(join_or);
             }

@@ -193,7 +193,7 @@ impl<'a> Trial<'a> {
     fn split_timing(&self, tree: &Tree) -> Result<Option<Timing>, Option<Reason>> {
         let clause = self.conjunct.clause;
         let mut lists = source::lists_in(clause).into_iter();
-        let Some((node, call)) = lists.find(|(_, call)| {
+        let Some((_, call)) = lists.find(|(_, call)| {
             call.right.array_elements().is_none() && tree.concerns_at_run_time(call.left)
         }) else {
             return Ok(None);
@@ -202,7 +202,7 @@ impl<'a> Trial<'a> {
             Some((
                 Outcome::Deferred { .. } | Outcome::Applied { deferred_phase: Some(_), .. },
                 rel,
-            )) => source::timing(call.right, rel, node == clause).map(Some).ok_or(None),
+            )) => source::timing(call.right, rel).map(Some).ok_or(None),
             _ => Err(self.obstacle(tree)),
         }
     }

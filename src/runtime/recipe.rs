@@ -13,6 +13,8 @@ pub type Output = u32;
 pub struct Recipe {
     /// The type of each array's elements. The arrays are in step: one position is one key.
     pub(super) element_types: Vec<Oid>,
+    /// Whether evaluating the arrays can raise.
+    pub can_raise: bool,
     /// The partitioned tables, the topmost first.
     pub(super) tables: Vec<Table>,
 }

@@ -44,23 +44,40 @@ pub fn lists_in(clause: Expr) -> Vec<(Expr, Call)> {
     if found.len() > MOST_LISTS { Vec::new() } else { found }
 }
 
-/// When an array can be split, if at all. `is_conjunct` says that its test is not inside an arm.
-///
-/// At startup it is evaluated whether or not a row ever gets to the test. That is allowed for an
-/// array that cannot raise; and for one that planning has evaluated too, in a statement where no
-/// other condition decides whether the table is scanned. Any other waits until it is needed.
-pub fn timing(array: Expr, rel: Rel, is_conjunct: bool) -> Option<Timing> {
+/// When an array can be split, if at all.
+pub fn timing(array: Expr, rel: Rel) -> Option<Timing> {
     let hazard = Hazard::of(array, rel.planner);
-    let has =
-        |test: fn(Shape) -> bool| hazard.deferred && array.contains(&mut |node| test(node.shape()));
+    let has = |test: fn(Shape) -> bool| array.contains(&mut |node| test(node.shape()));
     catalog::data_type(catalog::element_type(array.data_type())?).array?;
     if hazard.has_columns || hazard.volatile || has(|shape| matches!(shape, Shape::Subquery)) {
         return None;
     }
-    let unguarded = || !hazard.deferred && is_conjunct && rel.planner.always_scans();
-    let at_startup = !has(|shape| matches!(shape, Shape::ExecutorParameter(_)))
-        && (!hazard.raises || unguarded());
-    Some(if at_startup { Timing::Startup } else { Timing::Execution })
+    if has(|shape| matches!(shape, Shape::ExecutorParameter(_))) {
+        // A parallel plan, or a recheck of an updated row, runs an InitPlan before it is needed. It
+        // does so with the subquery anyway, but the split must add nothing that can raise.
+        let computes = has(|shape| {
+            !matches!(
+                shape,
+                Shape::ExecutorParameter(_)
+                    | Shape::Parameter(_)
+                    | Shape::Constant(_)
+                    | Shape::Inert
+            )
+        });
+        return (!computes).then_some(Timing::Execution);
+    }
+    let may_change = hazard.raises && array.is_mutable() && rel.planner.may_see_changes();
+    (!may_change).then_some(Timing::Startup)
+}
+
+/// Whether the filter of `rel` equates `operand` with a single value, by which the server finds the
+/// one partition sooner than a split could.
+pub fn is_fixed(operand: Expr, rel: Rel) -> bool {
+    rel.filter().iter().any(|conjunct| {
+        join_equality(conjunct.clause(), rel).is_some_and(|equality| {
+            equality.left.unlabelled().equals(operand.unlabelled()) && !equality.right.has_columns()
+        })
+    })
 }
 
 /// Keys that a table is joined to, without which none of its rows matters.
@@ -100,12 +117,15 @@ impl JoinedKeys {
 }
 
 pub fn joined_keys(rel: Rel) -> impl Iterator<Item = JoinedKeys> {
-    rel.planner.key_sources().filter_map(move |source| {
+    // A nested loop fetches only the keys that get past the list's own filter, and can stop.
+    let is_read_whole =
+        move |source: &Rel| source.filter().len() == 0 && !rel.planner.may_stop_early();
+    rel.planner.key_sources().filter(is_read_whole).filter_map(move |source| {
         let equalities = rel.clauses_with(source).into_iter().filter_map(|clause| {
             let call = join_equality(clause.clause(), rel)?;
             let Shape::Column { number, .. } = call.right.unlabelled().shape() else { return None };
             let array = source.column_as_array(number)?;
-            (timing(array, rel, false)? == Timing::Startup)
+            (timing(array, rel)? == Timing::Startup && !Hazard::of(array, rel.planner).raises)
                 .then_some((Call { right: array, ..call }, clause))
         });
         let (columns, clauses): (Vec<Call>, Vec<Restriction>) = equalities.unzip();

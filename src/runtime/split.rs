@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::recipe::{KeyColumn, Output, Partition, Recipe, Table};
 use crate::pg::{Call, Expr, Oid, Planner, Prices, Rel, Restriction, SplitPlan, Timing, catalog};
+use crate::prune::Hazard;
 use crate::shards::{self, is_keyed_below};
 
 /// Every table that is keyed on the arrays looks at every witness, which takes about a thirtieth of
@@ -127,8 +128,11 @@ impl Branch {
     ) -> Option<Branch> {
         let element_types =
             columns.iter().map(|column| catalog::element_type(column.right.data_type()));
-        let recipe =
-            Recipe { element_types: element_types.collect::<Option<_>>()?, tables: Vec::new() };
+        let recipe = Recipe {
+            can_raise: columns.iter().any(|column| Hazard::of(column.right, rel.planner).raises),
+            element_types: element_types.collect::<Option<_>>()?,
+            tables: Vec::new(),
+        };
         let split = Split {
             top: rel,
             timing,
