@@ -43,6 +43,7 @@ SELECT outcomes('SELECT * FROM t WHERE k = ANY($1)');
 SELECT outcomes('SELECT * FROM t WHERE k = ANY($1)', ARRAY['{1,2,3}']);
 SELECT outcomes('SELECT * FROM t WHERE k = ANY(ARRAY(SELECT k FROM plain))');
 SELECT outcomes('SELECT * FROM wide JOIN unnest($1::int[]) AS keys (k) USING (k)');
+SELECT outcomes('SELECT * FROM t JOIN unnest($1::int[]) AS keys (k) USING (k)');
 SELECT outcomes('SELECT * FROM t WHERE k IN (1, 2, 3) AND k = ANY($1)');
 
 -- Each gate, by its reason.

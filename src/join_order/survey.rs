@@ -30,7 +30,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn graph(&self) -> Graph {
-        let (row, operator) = pg::row_and_operator_cost();
+        let pg::Prices { row, operator, .. } = pg::Prices::current();
         let keys: Vec<_> = (self.planner.equality_classes())
             .filter_map(|class| Some((class, self.shared_key(class)?)))
             .collect();

@@ -6,9 +6,9 @@
 use pgrx::pg_sys::{self, JoinType};
 
 use super::list::members;
+use super::paths::Path;
 use super::{Expr, List, Planner, Rel, Restriction, memory};
 
-view!(Path, pg_sys::Path);
 view!(Member, pg_sys::EquivalenceMember);
 
 view!(
@@ -238,10 +238,4 @@ impl Rel {
 pub fn parallel_setup_cost() -> f64 {
     // SAFETY: reads a setting.
     unsafe { pg_sys::parallel_setup_cost }
-}
-
-/// `cpu_tuple_cost` and `cpu_operator_cost`.
-pub fn row_and_operator_cost() -> (f64, f64) {
-    // SAFETY: reads settings.
-    unsafe { (pg_sys::cpu_tuple_cost, pg_sys::cpu_operator_cost) }
 }

@@ -2,11 +2,10 @@
 
 use pgrx::pg_sys::{self, AttrNumber, NodeTag, RTEKind};
 
-use super::{Expr, List, Planner, Rel};
+use super::query::Target;
+use super::{Entry, Expr, List, Planner, Rel};
 
 view!(RangeFunction, pg_sys::RangeTblFunction);
-view!(Entry, pg_sys::RangeTblEntry);
-view!(Target, pg_sys::TargetEntry);
 
 impl Planner {
     /// The relations of this level that are lists of keys.

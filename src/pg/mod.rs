@@ -93,7 +93,6 @@ pub use hash_key::HashKey;
 pub use hooks::{Hooks, Plan, others_add_paths};
 pub use join_facts::{
     EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables, parallel_setup_cost,
-    row_and_operator_cost,
 };
 pub use joins::PartitionJoin;
 pub use list::List;

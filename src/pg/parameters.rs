@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use pgrx::pg_sys::{self, NodeTag, RTEKind};
 
 use super::guard::pass_through;
-use super::key_source::Entry;
-use super::{Expr, List, Planner, compat};
+use super::{Entry, Expr, List, Planner, compat};
 
 /// Of the statement that is being planned; 0 if that can be looked up later.
 static LAST_PARAMETER: AtomicI32 = AtomicI32::new(0);

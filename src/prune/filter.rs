@@ -19,7 +19,8 @@ type Clauses = Vec<Option<Expr>>;
 impl Parent {
     /// Gives the child that is being added its filter. `None` if that is the stock one.
     pub fn hand_over(&mut self, child: Rel, parameters: &mut Parameters) -> Option<Child> {
-        if !self.changes_anything() {
+        self.is_awake = self.is_awake || super::may_prune(self.rel, child);
+        if !(self.is_awake && self.changes_anything()) {
             return None;
         }
         let (shard, subtree) = self.identify(child);

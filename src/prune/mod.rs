@@ -51,17 +51,20 @@ pub fn table_added(table: Rel) {
 pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };
     let run = child.planner.run();
-    let may_prune = || {
-        let mut clauses = parent.filter().iter().map(Restriction::clause);
-        parent.has_joins()
-            || clauses
-                .any(|clause| route::has_arms(clause) && shards::may_concern(clause, parent, child))
-    };
     if let Some(job) = Job::find(run).or_else(|| {
-        (Job::is_observed() || (settings::arm_pruning() && may_prune())).then(|| Job::start(run))
+        (Job::is_observed() || (settings::arm_pruning() && may_prune(parent, child)))
+            .then(|| Job::start(run))
     }) {
         job.borrow_mut().child_added(parent, child);
     }
+}
+
+/// A quick look, so that a statement with nothing to prune costs next to nothing.
+fn may_prune(parent: Rel, child: Rel) -> bool {
+    let mut clauses = parent.filter().iter().map(Restriction::clause);
+    parent.has_joins()
+        || clauses
+            .any(|clause| route::has_arms(clause) && shards::may_concern(clause, parent, child))
 }
 
 pub fn paths_added(rel: Rel) {

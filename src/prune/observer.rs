@@ -177,8 +177,13 @@ impl Observer {
             conjunct::objection(hazard, hazard | parent.hazard, planner)
                 .unwrap_or(Reason::NoKeyCondition)
         });
+        let is_joined = |source: Rel| rel.is_top() && !rel.clauses_with(source).is_empty();
+        let to_keys = planner.key_sources().any(is_joined).then_some(Reason::JoinNotSplit);
         let scan = self.scan_of(rel);
-        scan.reason = in_filter.chain(in_joins).fold(scan.reason.max(Reason::NoArms), Reason::max);
+        scan.reason = in_filter
+            .chain(in_joins)
+            .chain(to_keys)
+            .fold(scan.reason.max(Reason::NoArms), Reason::max);
         if scan.rel != rel {
             return;
         }

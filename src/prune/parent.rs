@@ -38,6 +38,9 @@ pub struct Parent {
     /// For its children; see [`estimates::dilution`].
     pub(super) dilution: Option<f64>,
     pub(super) work: Work,
+    /// Children are passed over until one is worth a look, as they are before a job has started.
+    /// So the plan does not depend on what else started the job, such as a report.
+    pub(super) is_awake: bool,
     pub(super) is_finished: bool,
 }
 
@@ -58,6 +61,7 @@ impl Parent {
             inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
             dilution: None,
             work: Work::default(),
+            is_awake: origin.is_some() || rel.has_joins(),
             is_finished: false,
         };
         let origin = origin.unwrap_or_default();

@@ -84,6 +84,7 @@ fn reason(reason: Reason) -> &'static str {
     match reason {
         Reason::NoShardsLeft => "there is no shard to prune",
         Reason::NoArms => "it has no OR and no list",
+        Reason::JoinNotSplit => "the join to its keys is left to the server",
         Reason::NoBounds => {
             "no bounds or CHECK constraints to prune by; see enable_partition_pruning and constraint_exclusion"
         }

@@ -14,6 +14,8 @@ pub enum Reason {
     NoShardsLeft,
     /// The filter has no OR and no list.
     NoArms,
+    /// The table is joined to a list of keys, and that is left to the server.
+    JoinNotSplit,
     /// The shards have no bounds or constraints, or the server is told not to use them.
     NoBounds,
     /// This node's Citus catalogs do not have the table as a shard that is placed here.
