@@ -27,7 +27,7 @@ BEGIN
     END;
     PERFORM orprune.explain(query);
     stats := (SELECT jsonb_agg(s) FROM orprune.conjunct_stats(query) s);
-    with_arms := ARRAY(SELECT relname FROM orprune.shard_arms(query) JOIN pg_class ON oid = shard);
+    with_arms := ARRAY(SELECT relname FROM orprune.shard_arms(query) JOIN pg_class ON oid = shard::regclass);
     whole := jsonb_path_query_array(stats, '$[*] ? (@.conjunct_no == null)');
     IF jsonb_array_length(whole) IS DISTINCT FROM 1 THEN
         RETURN NULL;
