@@ -133,3 +133,16 @@ SELECT stats('SELECT * FROM both_kin WHERE k IN (1, 2)');
 CREATE TABLE "Odd ""T" ("a b" text) PARTITION BY LIST ("a b");
 CREATE TABLE "Odd 1" PARTITION OF "Odd ""T" FOR VALUES IN ('it''s %s é');
 SELECT * FROM orprune.conjunct_stats($$SELECT * FROM "Odd ""T" WHERE "a b" <> 'it''s %s é'$$);
+
+CREATE TABLE thirds (k int) PARTITION BY RANGE (k);
+CREATE TABLE thirds_0 PARTITION OF thirds FOR VALUES FROM (0) TO (100);
+CREATE TABLE thirds_1 PARTITION OF thirds FOR VALUES FROM (100) TO (200);
+CREATE TABLE thirds_2 PARTITION OF thirds FOR VALUES FROM (200) TO (300);
+-- A term that would raise, but that the planner never gets to.
+SELECT conjunct_no, containers_kept FROM orprune.conjunct_stats($$SELECT FROM thirds WHERE $1 = '' OR k = $1::int$$, '{""}');
+SELECT conjunct_no, containers_kept FROM orprune.conjunct_stats('SELECT FROM thirds WHERE false AND k = 1/0');
+-- A WITH query that is planned once for each reference.
+SELECT conjunct, containers_kept
+FROM orprune.conjunct_stats('WITH c AS NOT MATERIALIZED (TABLE thirds) SELECT FROM c a, c b WHERE a.k = 1 AND b.k > 100');
+-- Tests of the bare key that the server does not prune by.
+SELECT conjunct, reason FROM orprune.conjunct_stats('SELECT FROM thirds WHERE k IS NOT DISTINCT FROM 1 AND (k = 1) IS TRUE');

@@ -54,7 +54,7 @@ impl<'a> Survey<'a> {
         };
         let leaders = self.inputs.iter().enumerate().filter_map(share);
         let parallel = Shortcut::Parallel {
-            setup_cost: pg::parallel_setup_cost(),
+            setup_cost: pg::Prices::current().workers,
             leaders: leaders.filter(|leader| leader.1 < 1.0).collect(),
         };
         early_stop.into_iter().chain([parallel]).collect()

@@ -14,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, panic::CaughtError};
+use pgrx::{PgSqlErrorCode, PgTryBuilder};
 
 use super::{reserve, unbound};
 
@@ -121,6 +122,37 @@ unsafe fn raise(panic: Box<dyn Any + Send>, last_error: *mut pg_sys::ErrorData) 
             unreachable!("an error does not return");
         }
         pg_sys::panic::pgrx_extern_c_guard(move || resume_unwind(panic))
+    }
+}
+
+/// Runs `work` in a subtransaction and the current memory context. `None` if it raises, unless
+/// that is a cancel; and during a parallel operation, when older servers start no subtransaction.
+pub(super) fn attempt<R>(work: impl FnOnce() -> R) -> Option<R> {
+    // SAFETY: the subtransaction is ended on both paths, and the caller's state is put back.
+    unsafe {
+        (!pg_sys::IsInParallelMode()).then_some(())?;
+        let (memory, owner) = (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner);
+        pg_sys::BeginInternalSubTransaction(std::ptr::null());
+        let work = AssertUnwindSafe(|| {
+            let result = super::memory::in_context(memory, work);
+            pg_sys::ReleaseCurrentSubTransaction();
+            Some(result)
+        });
+        let canceled = PgSqlErrorCode::ERRCODE_QUERY_CANCELED;
+        PgTryBuilder::new(work)
+            .catch_others(|error| {
+                pg_sys::RollbackAndReleaseCurrentSubTransaction();
+                match &error {
+                    CaughtError::PostgresError(report) if report.sql_error_code() != canceled => {
+                        None
+                    }
+                    _ => error.rethrow(),
+                }
+            })
+            .finally(|| {
+                (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner) = (memory, owner)
+            })
+            .execute()
     }
 }
 

@@ -234,8 +234,3 @@ impl Rel {
         })
     }
 }
-
-pub fn parallel_setup_cost() -> f64 {
-    // SAFETY: reads a setting.
-    unsafe { pg_sys::parallel_setup_cost }
-}

@@ -37,51 +37,64 @@ macro_rules! view {
     };
 }
 
-mod bounds;
-mod brin;
-mod build;
-pub mod catalog;
-pub mod citus;
+// The border with the server: hooks, settings, errors, memory and versions.
 mod compat;
-mod deparse;
 #[cfg(feature = "pg18")]
 mod explain_option;
-mod expr;
 mod functions;
 mod guard;
 pub mod guc;
-mod handover;
-mod hash_key;
 mod hooks;
-mod join_facts;
-pub mod join_search;
-mod joins;
-mod key_source;
 mod list;
 mod memory;
 pub mod names;
+mod reserve;
+mod unbound;
+
+// Expressions and values.
+mod build;
+mod deparse;
+mod expr;
+mod positions;
+mod restriction;
+mod rewrite;
+mod value;
+
+// Catalogs, and what they say about shards.
+mod bounds;
+mod brin;
+pub mod catalog;
+pub mod citus;
+mod hash_key;
+mod table;
+
+// A statement before it is planned, and after.
 mod parameters;
 mod parse_tree;
-mod paths;
 mod plan_outline;
-mod positions;
+mod query;
+mod sandbox;
+mod statement;
+
+// The planner's relations and their scans.
+mod handover;
+mod joins;
+mod key_source;
+mod paths;
+mod rel;
+
+// The join search.
+mod join_facts;
+pub mod join_search;
+mod row_counts;
+
+// Our plan nodes.
 mod private;
 mod probe_plan;
 mod probe_scan;
-mod query;
-mod rel;
-mod reserve;
-mod restriction;
-mod rewrite;
-mod row_counts;
-mod sandbox;
 mod split_plan;
 mod split_scan;
 mod split_startup;
-mod statement;
-mod table;
-mod unbound;
-mod value;
 
 pub use bounds::{Bounds, Locator, PartitionKey, Strategy};
 pub use brin::{Brin, Question};
@@ -92,7 +105,7 @@ pub use handover::hand_over;
 pub use hash_key::HashKey;
 pub use hooks::{Hooks, Plan, others_add_paths};
 pub use join_facts::{
-    EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables, parallel_setup_cost,
+    EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables,
 };
 pub use joins::PartitionJoin;
 pub use list::List;

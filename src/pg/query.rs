@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
-use pgrx::pg_sys::{self, AttrNumber, JoinType, NodeTag, Oid, RTEKind};
+use pgrx::pg_sys::{self, AsPgCStr, AttrNumber, JoinType, NodeTag, Oid, RTEKind};
 
 use super::{Expr, List, Query, Rel, compat, names};
 
@@ -148,7 +148,9 @@ impl CommonTable {
     fn is_read_at_its_reference(self) -> bool {
         let table = self.fields();
         let is_select = self.query().fields().commandType == pg_sys::CmdType::CMD_SELECT;
-        is_select && table.cterefcount <= 1 && !table.cterecursive
+        let is_inlined = table.ctematerialized == pg_sys::CTEMaterialize::CTEMaterializeNever
+            && !Expr(table.ctequery).is_volatile();
+        is_select && (table.cterefcount <= 1 || is_inlined) && !table.cterecursive
     }
 
     fn query(self) -> Query {
@@ -203,14 +205,30 @@ impl Query {
         List::new(self.fields().cteList).iter()
     }
 
-    /// The WITH query that `reference` names, if nothing else refers to it.
+    /// The WITH query that `reference` names, if nothing else refers to it. One that the planner
+    /// would copy for each of several references is copied now, so that each can be told apart.
     pub fn with_query(self, reference: Entry) -> Option<Query> {
         // SAFETY: a WITH query and a reference to one both have a name.
         let name = |name| unsafe { CStr::from_ptr(name) };
-        self.common_tables()
+        let table = self
+            .common_tables()
             .find(|table| name(table.fields().ctename) == name(reference.fields().ctename))
-            .filter(|table| table.is_read_at_its_reference())
-            .map(CommonTable::query)
+            .filter(|table| table.is_read_at_its_reference())?;
+        if table.fields().cterefcount <= 1 {
+            return Some(table.query());
+        }
+        let own = CommonTable(Expr(table.0.cast()).copy().0.cast());
+        // Longer than any name that SQL can give.
+        let own_name = format!("{:0>64}", self.common_tables().count()).as_pg_cstr();
+        own.edit(|own| (own.ctename, own.cterefcount) = (own_name, 1));
+        table.edit(|table| table.cterefcount -= 1);
+        reference.edit(|reference| reference.ctename = own_name);
+        let tables: List<_> = self
+            .common_tables()
+            .flat_map(|it| std::iter::once(it).chain((it == table).then_some(own)))
+            .collect();
+        self.edit(|query| query.cteList = tables.0);
+        Some(own.query())
     }
 
     /// The WITH queries that are planned on their own.

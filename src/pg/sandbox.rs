@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, NodeTag};
 
+use super::guard::attempt;
 use super::memory::palloc;
 use super::{Expr, Planner, Rel, Run, Statement, Table};
 
@@ -83,9 +84,18 @@ impl Sandbox {
         Expr(unsafe { pg_sys::eval_const_expressions(self.planning.0, expr.0) })
     }
 
-    /// With parameters and stable functions evaluated, as they would be when the plan starts.
+    /// The same for an expression that can raise. `None` if it does: the planner, which has been
+    /// through the statement, then never got to it.
+    pub fn try_simplify(&self, expr: Expr) -> Option<Expr> {
+        attempt(|| self.simplify(expr))
+    }
+
+    /// With parameters and stable functions evaluated, as they would be when the plan starts. It
+    /// stays as it is if that raises.
     pub fn evaluate(&self, expr: Expr) -> Expr {
         // SAFETY: as above.
-        Expr(unsafe { pg_sys::estimate_expression_value(self.startup.0, expr.0) })
+        let evaluate =
+            || Expr(unsafe { pg_sys::estimate_expression_value(self.startup.0, expr.0) });
+        attempt(evaluate).unwrap_or(expr)
     }
 }

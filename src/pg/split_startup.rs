@@ -8,10 +8,9 @@
 
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, NodeTag, ParamExternData, ParamListInfo, panic::CaughtError};
-use pgrx::{PgSqlErrorCode, PgTryBuilder};
+use pgrx::pg_sys::{self, NodeTag, ParamExternData, ParamListInfo};
 
-use super::guard::guard;
+use super::guard::{attempt, guard};
 use super::memory::{self, in_context, palloc};
 use super::split_plan::AT_STARTUP;
 use super::{Expr, List, Value, compat, private};
@@ -91,7 +90,7 @@ unsafe fn extend(given: ParamListInfo, splits: &[(Split, Recipe)]) -> (ParamList
             }
             if !recipe.can_raise {
                 split.run(recipe, list);
-            } else if !succeeds(|| split.run(recipe, list)) {
+            } else if attempt(|| split.run(recipe, list)).is_none() {
                 (*list).paramFetch = Some(fetch);
                 all_ran = false;
             }
@@ -151,40 +150,6 @@ unsafe extern "C-unwind" fn fetch(
             guard(|| in_context(sources.memory, || split.run(&split.recipe(), list)));
         }
         value
-    }
-}
-
-/// Runs `work` in a subtransaction, and swallows its error unless that is a cancel.
-unsafe fn succeeds(work: impl FnOnce()) -> bool {
-    // SAFETY: the subtransaction is ended on both paths, and the caller's state is put back.
-    unsafe {
-        // Older servers start no subtransaction during a parallel operation.
-        if pg_sys::IsInParallelMode() {
-            return false;
-        }
-        let (memory, owner) = (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner);
-        pg_sys::BeginInternalSubTransaction(std::ptr::null());
-        let attempt = std::panic::AssertUnwindSafe(|| {
-            in_context(memory, work);
-            pg_sys::ReleaseCurrentSubTransaction();
-            true
-        });
-        PgTryBuilder::new(attempt)
-            .catch_others(|error| {
-                pg_sys::RollbackAndReleaseCurrentSubTransaction();
-                match &error {
-                    CaughtError::PostgresError(report)
-                        if report.sql_error_code() != PgSqlErrorCode::ERRCODE_QUERY_CANCELED =>
-                    {
-                        false
-                    }
-                    _ => error.rethrow(),
-                }
-            })
-            .finally(|| {
-                (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner) = (memory, owner)
-            })
-            .execute()
     }
 }
 

@@ -182,7 +182,11 @@ impl Conjunct {
     }
 
     fn new(written: Written, sandbox: &Sandbox) -> Conjunct {
-        let arms: Vec<_> = written.arms.iter().map(|&arm| sandbox.simplify(arm)).collect();
+        let simplify = |&arm: &Expr| match Hazard::of(arm, sandbox.planner()).raises {
+            true => sandbox.try_simplify(arm).unwrap_or_else(|| Expr::boolean(true)),
+            false => sandbox.simplify(arm),
+        };
+        let arms: Vec<_> = written.arms.iter().map(simplify).collect();
         let clause = Expr::or(arms.iter().copied().filter(|&arm| !is_never_true(arm)));
         let hazard = Hazard::of(clause, sandbox.planner());
         Conjunct { text: written.text, arms, clause, hazard, is_applied: written.is_direct }

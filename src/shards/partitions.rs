@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::intervals::{Axis, Extent};
 use super::{Comparison, Kind, Reach, Reason, ShardId, Term, mentions};
 use crate::pg::catalog::{self, BtreeFamily, Test};
-use crate::pg::{AttrNumber, Bounds, Locator, Oid, PartitionKey, Rel, Shape, Strategy};
+use crate::pg::{AttrNumber, Bounds, Expr, Locator, Oid, PartitionKey, Rel, Shape, Strategy};
 
 pub struct Partitions {
     rel: Rel,
@@ -136,14 +136,20 @@ impl Partitions {
     fn why_all(&self, term: &Term, all_terms: &[Term]) -> Reason {
         let (Shape::Operator(call) | Shape::Any(call) | Shape::All(call)) = term.to_expr().shape()
         else {
-            let is_key = |operand: &crate::pg::Expr| {
-                self.keys.iter().any(|key| key.expr.equals(operand.unlabelled()))
+            let is_key =
+                |operand: &Expr| self.keys.iter().any(|key| key.expr.equals(operand.unlabelled()));
+            let is_test_of_key = |test: &Expr| {
+                test.data_type() == term.subject().data_type() && test.children().iter().any(is_key)
             };
             let tests_key = term.subject().children().iter().any(is_key) || is_key(&term.subject());
             return match term.subject().shape() {
                 Shape::Function(_) => Reason::KeyInExpression,
                 Shape::Other if tests_key => Reason::OperatorMismatch,
                 _ if tests_key => Reason::SpansAllShards,
+                // `k IS NOT DISTINCT FROM 1`, `(k = 1) IS TRUE`
+                Shape::Inert if term.subject().children().iter().any(is_test_of_key) => {
+                    Reason::OperatorMismatch
+                }
                 _ => Reason::KeyInExpression,
             };
         };
