@@ -104,9 +104,7 @@ pub use guard::{check_for_interrupts, check_stack_depth};
 pub use handover::hand_over;
 pub use hash_key::HashKey;
 pub use hooks::{Hooks, Plan, others_add_paths};
-pub use join_facts::{
-    EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables,
-};
+pub use join_facts::{EqualityClass, JoinClause, SpecialJoin, SpecialKind, Tables};
 pub use joins::PartitionJoin;
 pub use list::List;
 pub use parse_tree::{Condition, Request};

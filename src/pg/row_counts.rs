@@ -73,7 +73,8 @@ impl Rel {
             }
         };
         match Table::open_locked(self.table()).counted_rows() {
-            None => false,
+            // An empty parent of other tables is taken to be empty; any other, to have ten pages.
+            None => self.fields().pages == 0,
             Some(0.0) => self.fields().tuples <= 1.0,
             Some(_) => (1..=self.fields().max_attr).any(has_statistics),
         }

@@ -52,7 +52,7 @@ fn whole_filter(study: &Study, tree: &mut Tree, verdicts: &[Verdict]) -> Count {
     let verdicts = verdicts.iter().chain(&together).collect_vec();
     let planned = study.planned(&tree.leaves);
     let in_phase = |phase| verdicts.iter().filter(move |verdict| verdict.phase == phase);
-    let kept = study.started(&tree.leaves).or_else(|| {
+    let kept = study.started(&tree.leaves).filter(|_| !tree.is_in_citus()).or_else(|| {
         in_phase(Phase::Startup)
             .try_fold(planned.clone(), |kept, it| Some(kept & it.kept.as_ref()?))
     });

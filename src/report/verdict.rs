@@ -79,11 +79,36 @@ impl<'a> Trial<'a> {
             Why::Reach(Reason::ValueNotConstant) if !tree.is_in_citus() => {
                 self.judge_run_time(tree)
             }
+            Why::Reach(Reason::ValueNotConstant) if self.lacks_only_parameters() => {
+                // Citus picks its shards once it has the values.
+                let evaluated = self.at_startup();
+                let is_unknown = evaluated.contains(&mut is_parameter);
+                Verdict {
+                    kept: (!is_unknown).then(|| tree.reach(evaluated)),
+                    phase: Phase::Startup,
+                    why: is_unknown.then_some(Why::NeedsValues),
+                }
+            }
             why @ Why::ArmsTogether(None) => {
                 Verdict { kept: Some(reach), phase: Phase::Planning, why: Some(why) }
             }
             why => never(why, tree),
         }
+    }
+
+    /// Whether it filters the scan, and would be constant but for the statement's own parameters.
+    fn lacks_only_parameters(&self) -> bool {
+        let Conjunct { clause, is_applied, .. } = *self.conjunct;
+        is_applied
+            && self.first_unknown().is_none()
+            && !clause.is_mutable()
+            && clause.contains(&mut is_parameter)
+    }
+
+    fn first_unknown(&self) -> Option<Origin> {
+        let origins =
+            [Origin::ThisRow, Origin::SubqueryRows, Origin::OtherTable, Origin::Execution];
+        origins.into_iter().find(|&origin| self.study.unknowns.occur(origin, self.conjunct.clause))
     }
 
     /// A conjunct is never credited with a shard that the plan scans.
@@ -152,9 +177,7 @@ impl<'a> Trial<'a> {
     /// For a conjunct that compares the key with something that planning does not know.
     fn judge_run_time(&self, tree: &mut Tree) -> Verdict {
         let clause = self.conjunct.clause;
-        let origins =
-            [Origin::ThisRow, Origin::SubqueryRows, Origin::OtherTable, Origin::Execution];
-        let origin = origins.into_iter().find(|&origin| self.study.unknowns.occur(origin, clause));
+        let origin = self.first_unknown();
         let is_join = matches!(origin, Some(Origin::SubqueryRows | Origin::OtherTable));
         if origin == Some(Origin::ThisRow) {
             return never(Why::SubqueryPerRow, tree);
@@ -245,4 +268,8 @@ fn never(why: Why, tree: &Tree) -> Verdict {
         phase: Phase::Never,
         why: Some(why),
     }
+}
+
+fn is_parameter(node: Expr) -> bool {
+    matches!(node.shape(), Shape::Parameter(_))
 }

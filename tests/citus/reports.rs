@@ -70,10 +70,12 @@ fn conjunct_stats_counts_the_shards_that_get_a_task() {
         stats("SELECT * FROM r WHERE k IN (1, 2)")[0],
         "r|1|0|1|never|a reference table has all its rows on every node"
     );
-    assert_eq!(
-        stats("SELECT * FROM t WHERE k = ANY($1)")[0],
-        "t|1|0|4|never|the value is not known while planning"
-    );
+    for row in stats("SELECT * FROM t WHERE k = ANY($1)") {
+        assert!(row.contains("|NULL|NULL|startup|"), "{row}");
+    }
+    db.client.run("SET plan_cache_mode = force_generic_plan");
+    let with_value = "SELECT containers_kept, phase FROM orprune.conjunct_stats('SELECT * FROM t WHERE k = $1', '{1}')";
+    assert_eq!(db.client.rows(with_value), ["1|startup", "1|startup"]);
     for count in [2, 3, 5] {
         let sql = format!("SELECT * FROM t JOIN u USING (k) WHERE k IN ({})", list(count));
         let whole = "WHERE conjunct_no IS NULL AND alias = 't'";
