@@ -72,6 +72,14 @@ SELECT same_rows('SELECT * FROM t WHERE ' || :'list');
 SELECT bool_or(scan = 'KeyProbe') AS is_probed FROM scans('SELECT k FROM t WHERE ' || :'list');
 SELECT bool_or(scan = 'KeyProbe') AS is_probed FROM scans('SELECT * FROM t WHERE ' || :'list' || ' ORDER BY k');
 
+-- So is a slice of a parameter, on eight partitions or more.
+ALTER TABLE big ADD note text;
+SET plan_cache_mode = force_generic_plan;
+PREPARE sliced (int[]) AS SELECT * FROM big WHERE k = ANY($1) AND v = 7;
+SELECT * FROM scans($$EXECUTE sliced('{7,7,NULL}')$$);
+SELECT same_rows($$EXECUTE sliced('{7,7,NULL,8,9}')$$), same_rows('EXECUTE sliced(NULL)');
+RESET plan_cache_mode;
+
 -- An index that lacks one column of the key: rows that two keys find come back once.
 ALTER TABLE t DROP CONSTRAINT t_pkey;
 CREATE INDEX by_k ON t (k);

@@ -147,6 +147,10 @@ impl Parent {
         }
         let has_batch = record.shares.iter().any(|share| matches!(share.role, Role::Batch(..)));
         let can_probe = probe::is_candidate(child) && !has_batch;
+        if can_probe {
+            record.withheld =
+                record.shares.iter().find_map(|share| self.withhold_slice(child, share, clauses));
+        }
         let routed =
             self.conjuncts.iter().zip(clauses).filter(|(conjunct, _)| conjunct.arms.is_ok());
         for (conjunct, slot) in routed {
@@ -177,5 +181,24 @@ impl Parent {
                 *slot = None;
             }
         }
+    }
+
+    /// Keeps back a conjunct that tests the child's slice of a list, if a probe is better for it.
+    fn withhold_slice(&self, child: Rel, share: &Share, clauses: &mut Clauses) -> Option<Withheld> {
+        (matches!(share.role, Role::List) && share.can_be_probed()).then_some(())?;
+        let (conjunct, slot, list) =
+            self.conjuncts.iter().zip(clauses).find_map(|(conjunct, slot)| {
+                let Shape::Any(list) = (*slot)?.shape() else { return None };
+                list.right.equals(share.columns[0].right).then_some((conjunct.source, slot, list))
+            })?;
+        let suits = batch::is_column(list.left) && batch::is_equality(list.operator);
+        (suits && probe::beats_list_scan(child, list, share.count as usize)).then_some(())?;
+        let keys = Keys {
+            columns: share.columns.clone(),
+            count: share.count,
+            security_level: conjunct.security_level(),
+            are_exact: true,
+        };
+        Some(Withheld { keys, conjunct, clause: slot.take()? })
     }
 }

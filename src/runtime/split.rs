@@ -97,6 +97,16 @@ pub struct Share {
     keyed_above: bool,
 }
 
+impl Share {
+    /// Whether its slice exists at startup, and is at most an eighth of the keys. A probe descends
+    /// once for each key, which is slower than the server's scan if they turn out to be dense; but
+    /// then not by as much as the split has saved.
+    pub fn can_be_probed(&self) -> bool {
+        let split = self.split.borrow();
+        split.timing == Timing::Startup && self.count * 8.0 <= split.count
+    }
+}
+
 /// One partitioned table's part in a split.
 pub struct Branch {
     pub role: Role,

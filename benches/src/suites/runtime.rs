@@ -30,13 +30,16 @@ pub fn run(bench: &mut Bench) {
     first_executions(bench, Work::new(table, Shape::Or, 1000).sent_as(AUTO));
 }
 
-/// The mean takes in the generic plan that the server builds, once, at the sixth execution.
+/// The mean takes in the generic plan that the server builds, once, at the sixth execution. With
+/// pruning off every execution takes seconds, so that side stops soon after it.
 fn first_executions(bench: &mut Bench, work: Work) {
-    let runs = if bench.quick { 7 } else { 100 };
-    let label = format!("{}, mean of the first {runs} executions", work.label());
+    let (off_runs, on_runs) = (7, 100);
+    let label =
+        format!("{}, mean of the first {on_runs} executions ({off_runs} when off)", work.label());
     if bench.begin(&label) {
         let work = Work { settings: "SET statement_timeout = '60s'", ..work };
-        let [off, on] = mean_of_first([false, true].map(|on| bench.contender(work, on)), runs);
+        let [off] = mean_of_first([bench.contender(work, false)], off_runs);
+        let [on] = mean_of_first([bench.contender(work, true)], on_runs);
         let mut report = Report::new("Parameterised arms", "Work | Off | On | Speed-up | Target");
         report.row(format!("{label} | {off} | {on} | {}", ratio(off, on, AtLeast(20.0))));
     }
