@@ -35,7 +35,7 @@ const DRIVERS: usize = 24;
 /// The most trees that are listed for one shortcut.
 const PIPELINES: usize = 4;
 /// Refinement ends after this many sequences in a row that improve nothing.
-const PATIENCE: RangeInclusive<usize> = 3..=24;
+const PATIENCE: RangeInclusive<usize> = 6..=24;
 /// A unit of effort is spent for each so many rows' worth of cost. Planning then takes a few
 /// percent of the time that the plan takes to run.
 const ROWS_PER_EFFORT: f64 = 2000.0;

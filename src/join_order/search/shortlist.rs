@@ -8,7 +8,7 @@ use super::tree::{Join, Tree};
 use super::{Set, effort};
 
 /// The joins that may be built for each input: at least, and at most.
-const LEAST: usize = 2;
+const LEAST: usize = 3;
 const MOST: usize = 16;
 /// A tree that the model prices this many times above the best is not worth building.
 const HOPELESS: f64 = 3.0;
