@@ -66,7 +66,7 @@ fn draw(path: &str, points: &[(f64, [Time; 4])]) -> Result<(), Box<dyn Error>> {
         chart.draw_series(line.point_size(3))?.label(name).legend(legend);
     }
     let mut labels = chart.configure_series_labels();
-    labels.position(SeriesLabelPosition::UpperLeft).background_style(WHITE);
+    labels.position(SeriesLabelPosition::UpperLeft);
     labels.label_font(("sans-serif", 16)).draw()?;
     Ok(area.present()?)
 }
