@@ -128,6 +128,9 @@ CREATE TABLE kin_2 (CHECK (k >= 10)) INHERITS (kin);
 SELECT stats('SELECT * FROM kin WHERE k = 1 AND k < stable(5) AND abs(k) = stable(1)');
 CREATE VIEW both_kin AS SELECT * FROM kin_1 UNION ALL SELECT * FROM kin_2;
 SELECT stats('SELECT * FROM both_kin WHERE k IN (1, 2)');
+-- No shard is kept if the planner drops the whole join, whoever else scans the same tables.
+SELECT stats('SELECT * FROM both_kin JOIN plain USING (k) WHERE k = 0 AND k = 1 UNION SELECT k, k FROM kin_1');
+SELECT stats('SELECT * FROM r JOIN plain USING (v) WHERE r.k = $1 AND v = 0 AND v = 1');
 
 -- Names and values stay text.
 CREATE TABLE "Odd ""T" ("a b" text) PARTITION BY LIST ("a b");

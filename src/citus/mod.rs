@@ -102,7 +102,7 @@ fn prepare(request: Request, is_reported: bool) -> Role {
         for Table { level, index, entry } in managed {
             // Citus plans parts of a statement again, and prints an INSERT's target in its own way.
             // A report wants the conjuncts as they were written, and sends no task.
-            if !is_marked(entry) && !entry.is_studied() && !level.inserts_into(index) {
+            if !is_marked(entry) && entry.marked_as() == 0 && !level.inserts_into(index) {
                 entry.prefix_alias(MARK);
                 packed::pack(request, level, index, entry);
             }

@@ -275,34 +275,15 @@ pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::P
 /// Before 18 they are kept in the nodes that use them.
 #[cfg(not(feature = "pg18"))]
 pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::PartitionPruneInfo> {
-    use pg_sys::NodeTag::{T_Append, T_CustomScan, T_MergeAppend, T_SubqueryScan};
-
-    let plans =
-        |list| super::List::<Expr>::new(list).iter().map(|plan| plan.0.cast::<pg_sys::Plan>());
-    let mut found = Vec::new();
-    // SAFETY: the caller passes a plan of its own. Each node is cast to what its tag names.
-    unsafe {
-        let mut pending: Vec<_> = plans((*plan).subplans).chain([(*plan).planTree]).collect();
-        while let Some(node) = pending.pop() {
-            let Some(fields) = node.as_ref() else { continue };
-            pending.extend([fields.lefttree, fields.righttree]);
-            match fields.type_ {
-                T_Append => {
-                    found.push((*node.cast::<pg_sys::Append>()).part_prune_info);
-                    pending.extend(plans((*node.cast::<pg_sys::Append>()).appendplans));
-                }
-                T_MergeAppend => {
-                    found.push((*node.cast::<pg_sys::MergeAppend>()).part_prune_info);
-                    pending.extend(plans((*node.cast::<pg_sys::MergeAppend>()).mergeplans));
-                }
-                T_SubqueryScan => pending.push((*node.cast::<pg_sys::SubqueryScan>()).subplan),
-                T_CustomScan => {
-                    pending.extend(plans((*node.cast::<pg_sys::CustomScan>()).custom_plans))
-                }
-                _ => {}
+    // SAFETY: each node is cast to what its tag names.
+    let pruning = |node: super::plan::Node| unsafe {
+        match node.fields().type_ {
+            pg_sys::NodeTag::T_Append => (*node.0.cast::<pg_sys::Append>()).part_prune_info,
+            pg_sys::NodeTag::T_MergeAppend => {
+                (*node.0.cast::<pg_sys::MergeAppend>()).part_prune_info
             }
+            _ => std::ptr::null_mut(),
         }
-    }
-    found.retain(|pruning| !pruning.is_null());
-    found
+    };
+    super::Plan(plan).nodes().map(pruning).filter(|pruning| !pruning.is_null()).collect()
 }

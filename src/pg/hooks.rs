@@ -7,16 +7,10 @@ use pgrx::pg_sys;
 
 use super::guard::{guard, pass_through};
 use super::{
-    List, PartitionJoin, Planner, Query, Rel, Request, Source, catalog, citus, handover,
+    List, PartitionJoin, Plan, Planner, Query, Rel, Request, Source, catalog, citus, handover,
     probe_plan, split_plan, split_startup, unbound,
 };
 use crate::Extension;
-
-view!(
-    /// A finished plan.
-    Plan,
-    pg_sys::PlannedStmt
-);
 
 pub trait Hooks {
     /// The library was loaded.

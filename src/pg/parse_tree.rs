@@ -190,11 +190,6 @@ impl Entry {
         self.alias_bytes().starts_with(prefix.as_bytes())
     }
 
-    /// Whether a report has [marked](Entry::mark) this table.
-    pub fn is_studied(self) -> bool {
-        self.fields().ctelevelsup != 0
-    }
-
     /// Lengthens its alias, up to the length of an identifier. Only printed SQL shows that.
     pub fn prefix_alias(self, prefix: &str) {
         let alias = [prefix.as_bytes(), self.alias_bytes()].concat();

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 
 use pgrx::pg_sys::{self, AsPgCStr, AttrNumber, JoinType, NodeTag, Oid, RTEKind};
 
-use super::{Expr, List, Query, Rel, compat, names};
+use super::{Expr, List, Query, compat, names};
 
 view!(
     /// An entry of a range table.
@@ -135,12 +135,10 @@ impl Entry {
         self.edit(|entry| entry.ctelevelsup = number);
         Entry(super::memory::palloc(*self.fields()))
     }
-}
 
-impl Rel {
     /// What [`Entry::mark`] gave it, or 0.
-    pub fn mark(self) -> u32 {
-        if self.entry().rtekind == RTEKind::RTE_CTE { 0 } else { self.entry().ctelevelsup }
+    pub fn marked_as(self) -> u32 {
+        if self.fields().rtekind == RTEKind::RTE_CTE { 0 } else { self.fields().ctelevelsup }
     }
 }
 

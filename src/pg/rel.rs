@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use pgrx::pg_sys::{self, AttrNumber, Oid, RTEKind, RelOptKind};
 
-use super::{Expr, List, Lock, Restriction, Shape, compat, memory};
+use super::{Entry, Expr, List, Lock, Restriction, Shape, compat, memory};
 
 view!(
     /// One run of the planner, shared by all query levels of a statement.
@@ -162,6 +162,7 @@ pub enum Family {
 /// A branch of a UNION ALL that reads one table, known before the planner makes it a [`Rel`].
 pub struct UnionMember {
     pub index: u32,
+    pub mark: u32,
     pub table: Oid,
     pub lock: Lock,
     pub includes_children: bool,
@@ -246,6 +247,7 @@ impl Rel {
             (link.fields().parent_relid == self.index() && entry.rtekind == RTEKind::RTE_RELATION)
                 .then_some(UnionMember {
                     index,
+                    mark: Entry(std::ptr::from_ref(entry).cast_mut()).marked_as(),
                     table: entry.relid,
                     lock: Lock(entry.rellockmode),
                     includes_children: entry.inh,

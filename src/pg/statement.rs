@@ -7,8 +7,9 @@ use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::pg_sys::{self, NodeTag, Oid};
 use pgrx::{PgLogLevel, PgSqlErrorCode};
 
-use super::list::{members, slice};
-use super::{Expr, List, Plan, compat};
+use super::list::slice;
+use super::plan::Node;
+use super::{Expr, List, Plan, Scanned, compat};
 
 view!(
     /// One level of a statement, after views are expanded and before it is planned.
@@ -97,8 +98,8 @@ impl Statement {
     }
 
     /// Checks privileges and prunes as EXPLAIN does, and runs nothing. Returns the tables whose
-    /// scans were started, each with the mark of its entry; or `None` if that depends on values.
-    pub fn start(&self, plan: Plan) -> Option<Vec<(u32, Oid)>> {
+    /// scans were started, or `None` if that depends on values.
+    pub fn start(&self, plan: Plan) -> Option<Vec<Scanned>> {
         if self.values.is_null() {
             compat::check_permissions(plan.fields());
             return None;
@@ -119,29 +120,23 @@ impl Statement {
                 0,
             );
             pg_sys::ExecutorStart(execution, pg_sys::EXEC_FLAG_EXPLAIN_ONLY as i32);
-            let started = started_scans(&*execution);
+            let started = started_nodes(&*execution);
             pg_sys::ExecutorEnd(execution);
             pg_sys::FreeQueryDesc(execution);
             started
         };
-        let entries = List::<Expr>::new(plan.fields().rtable);
-        let table = |index: u32| {
-            let entry = entries.get(index as usize - 1);
-            let entry = entry.downcast::<pg_sys::RangeTblEntry>(NodeTag::T_RangeTblEntry)?;
-            Some((entry.ctelevelsup, entry.relid))
-        };
-        Some(started.into_iter().filter_map(table).collect())
+        Some(plan.tables_of(started))
     }
 }
 
-/// The range-table indexes of the tables that a started plan scans.
-unsafe fn started_scans(execution: &pg_sys::QueryDesc) -> Vec<u32> {
+/// The nodes of a plan that the executor has started.
+unsafe fn started_nodes(execution: &pg_sys::QueryDesc) -> Vec<Node> {
     unsafe extern "C-unwind" fn collect(node: *mut pg_sys::PlanState, found: *mut c_void) -> bool {
         // SAFETY: the argument is the vector below.
         unsafe { (*found.cast::<Vec<*mut pg_sys::PlanState>>()).push(node) };
         false
     }
-    // SAFETY: the plan is started, each cast follows a tag, and `collect` cannot raise.
+    // SAFETY: the plan is started, and `collect` cannot raise.
     unsafe {
         // A scan of a CTE does not lead to the CTE's plan, and a node may share a subplan.
         let subplans = List::<Expr>::new((*execution.estate).es_subplanstates).iter();
@@ -152,24 +147,9 @@ unsafe fn started_scans(execution: &pg_sys::QueryDesc) -> Vec<u32> {
             if node.is_null() || !seen.insert(node) {
                 continue;
             }
-            let plan = (*node).plan;
-            match (*plan).type_ {
-                NodeTag::T_ForeignScan => {
-                    found.extend(members((*plan.cast::<pg_sys::ForeignScan>()).fs_relids))
-                }
-                NodeTag::T_SeqScan
-                | NodeTag::T_SampleScan
-                | NodeTag::T_IndexScan
-                | NodeTag::T_IndexOnlyScan
-                | NodeTag::T_BitmapHeapScan
-                | NodeTag::T_TidScan
-                | NodeTag::T_TidRangeScan
-                | NodeTag::T_CustomScan => found.push((*plan.cast::<pg_sys::Scan>()).scanrelid),
-                _ => {}
-            }
+            found.push(Node((*node).plan));
             pg_sys::planstate_tree_walker(node, Some(collect), (&raw mut pending).cast());
         }
-        found.retain(|&index| index > 0);
         found
     }
 }

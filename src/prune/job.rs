@@ -107,9 +107,6 @@ impl Job {
 
     pub(super) fn paths_added(&mut self, rel: Rel) {
         self.timed(rel, |job| job.finish(rel));
-        if let Some(observer) = &mut self.observer {
-            observer.paths_added(rel);
-        }
     }
 
     fn finish(&mut self, rel: Rel) {

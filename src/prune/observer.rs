@@ -13,7 +13,7 @@ use super::hazard::Hazard;
 use super::outcome::Outcome;
 use super::parent::Parent;
 use super::route::has_arms;
-use crate::pg::{Call, Expr, Family, Oid, Rel, Restriction, Shape, Timing, citus};
+use crate::pg::{Call, Expr, Family, Rel, Restriction, Shape, Timing, UnionMember, citus};
 use crate::runtime::Role;
 use crate::settings;
 use crate::shards::{Reason, Shards};
@@ -23,15 +23,13 @@ pub struct Scan {
     pub rel: Rel,
     /// As the planner left it, before any arm was trimmed.
     pub filter: Vec<Expr>,
-    /// The leaves that the planner kept.
-    pub leaves: Vec<Oid>,
     /// `column = array` for each list of keys that it is joined to and split by.
     pub joined_keys: Vec<Call>,
     pub time: Duration,
     /// Whether it has shards to report on.
     pub is_sharded: bool,
-    /// For a UNION ALL, its shards and their tables, which cannot be found once the plan is made.
-    pub members: Cell<Option<(Shards, Vec<Oid>)>>,
+    /// For a UNION ALL, its shards and members, which cannot be found once the plan is made.
+    pub members: Cell<Option<(Shards, Vec<UnionMember>)>>,
     /// Of the filter, and so of each leaf on a stock server.
     arms: usize,
     shards: usize,
@@ -69,11 +67,10 @@ impl Scan {
         let in_citus =
             in_citus.or(citus::is_intermediate_result(rel.as_entry()).then_some(shipped));
         let shards = is_union(rel).then(|| Shards::of(rel)).filter(Shards::have_bounds);
-        let members = shards.map(|it| (it, rel.union_members().map(|it| it.table).collect()));
+        let members = shards.map(|it| (it, rel.union_members().collect()));
         Scan {
             rel,
             filter: rel.filter().iter().map(Restriction::clause).collect(),
-            leaves: Vec::new(),
             joined_keys: Vec::new(),
             time: time.unwrap_or_default(),
             is_sharded: members.is_some()
@@ -194,19 +191,6 @@ impl Observer {
         let are_counted = with_arms(parent).map(|_| true).collect();
         let holding = Holding { arms: scan.arms, are_counted };
         self.holdings.insert(rel, holding);
-    }
-
-    /// The server has built the paths of `rel`, and so knows whether it needs scanning.
-    pub fn paths_added(&mut self, rel: Rel) {
-        if rel.is_proven_empty() {
-            return;
-        }
-        if rel.family().is_none() {
-            self.scan_of(rel).leaves.push(rel.table());
-        }
-        if let Some(union) = rel.parent().filter(|&parent| is_union(parent)) {
-            self.scan_of(union).leaves.push(rel.table());
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::translate::{Printer, Unknowns};
 use super::tree::{Set, Tree, is_never_true};
 use super::wording;
 use super::written::{self, Subject, Written};
-use crate::pg::{Entry, Expr, Oid, Sandbox, Shape, Statement, check_for_interrupts};
+use crate::pg::{Entry, Expr, Oid, Sandbox, Scanned, Shape, Statement, check_for_interrupts};
 use crate::prune::{Hazard, Scan};
 use crate::shards::commuted;
 
@@ -56,23 +56,21 @@ pub fn each_table(
         let listener = Listener::new();
         let plan = statement.plan(query);
         let scans = listener.take(statement.source()).unwrap_or_default().scans;
-        let started = statement.start(plan);
+        let (planned, started) = (plan.tables(), statement.start(plan));
         drop(listener);
 
         let sandbox = Sandbox::new(statement);
         for subject in subjects {
             let mark = subject.mark;
-            let own = || scans.iter().filter(|scan| scan.rel.mark() == mark);
-            let mut tree = Tree::of(subject.entry, own().next(), &sandbox);
-            let mut study = Study::new(subject, own().next(), &sandbox);
-            study.planned = own().flat_map(|scan| scan.leaves.iter().copied()).collect();
-            study.started = match &started {
-                _ if tree.as_ref().is_some_and(|tree| !tree.marks_its_leaves()) => {
-                    Some(study.planned.clone())
-                }
-                Some(all) => Some(all.iter().filter(|it| it.0 == mark).map(|it| it.1).collect()),
-                None => None,
+            let scan = scans.iter().find(|scan| scan.rel.as_entry().marked_as() == mark);
+            let mut tree = Tree::of(subject.entry, scan, &sandbox);
+            let mut study = Study::new(subject, scan, &sandbox);
+            let own = |scans: &[Scanned]| {
+                let members = tree.as_ref().and_then(|tree| tree.members_among(scans));
+                let marked = scans.iter().filter(|scan| scan.0 == mark);
+                members.unwrap_or_else(|| marked.map(|scan| scan.1).collect())
             };
+            (study.planned, study.started) = (own(&planned), started.as_deref().map(own));
             study.tasks = tree.as_mut().filter(|tree| tree.is_in_citus()).map(|tree| {
                 let filter = study.conjuncts.iter().filter(|conjunct| conjunct.is_applied);
                 let all = Set::repeat(true, tree.leaves.len());
@@ -150,11 +148,8 @@ impl<'a> Study<'a> {
 
     /// Those of `leaves` that are in the plan.
     pub fn planned(&self, leaves: &[Oid]) -> Set {
-        if let Some(tasks) = &self.tasks {
-            return tasks.clone();
-        }
-        let is_started = |leaf| self.started.as_ref().is_some_and(|started| started.contains(leaf));
-        leaves.iter().map(|leaf| self.planned.contains(leaf) || is_started(leaf)).collect()
+        let planned = || leaves.iter().map(|leaf| self.planned.contains(leaf)).collect();
+        self.tasks.clone().unwrap_or_else(planned)
     }
 
     /// Those that EXPLAIN shows, unless there are placeholders without values.

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use bitvec::prelude::{BitVec, bitvec};
+use hashbrown::HashSet;
 use itertools::Itertools;
 
 use crate::pg::{
-    AttrNumber, Entry, Expr, Family, Lock, Oid, Restriction, Sandbox, Shape, Table,
+    AttrNumber, Entry, Expr, Lock, Oid, Restriction, Sandbox, Scanned, Shape, Table,
     check_for_interrupts, check_stack_depth, citus, guc, names,
 };
 use crate::prune::{Cache, Conjunct, Hazard, Routed, Router, Scan};
@@ -23,6 +24,8 @@ pub struct Tree {
     pub leaves: Vec<Oid>,
     /// For a Citus table, which then stands for each leaf, the numbers of its shards.
     citus_shards: Option<Vec<i64>>,
+    /// For a UNION ALL, the mark of each member. Other leaves have the mark of the tree's own entry.
+    marks: Option<Vec<u32>>,
     root: Node,
     cache: Cache,
 }
@@ -75,30 +78,28 @@ impl Tree {
     /// `planned` is what the planner made of the entry, if it got that far.
     pub fn of(entry: Entry, planned: Option<&Scan>, sandbox: &Sandbox) -> Option<Tree> {
         let mut leaves = Vec::new();
-        let mut citus_shards = None;
+        let (mut citus_shards, mut marks) = (None, None);
         let root = match entry.table() {
             Some(table) if citus::manages(table) => {
                 let (shards, ids) = Shards::of_citus_table(sandbox.rel(&Table::open_locked(table)));
                 leaves = vec![table; ids.len()];
-                let children = (0..ids.len()).map(|at| Child::new(at..at + 1, None, &leaves));
                 citus_shards = Some(ids);
-                Node { shards, columns: None, children: children.collect() }
+                Node { shards, columns: None, children: Child::one_for_each(&leaves) }
             }
             Some(table) => {
                 Tree::may_exist(entry).then_some(())?;
                 Node::of_table(&Table::open_locked(table), table, &mut leaves, sandbox)
             }
             None => {
-                let (shards, tables) = planned?.members.take()?;
+                let (shards, members) = planned?.members.take()?;
                 let columns = Some((1..=shards.rel().column_count()).map(Some).collect());
-                let children =
-                    (0..).zip(&tables).map(|(at, _)| Child::new(at..at + 1, None, &tables));
-                let children = children.collect();
-                leaves = tables;
+                leaves = members.iter().map(|member| member.table).collect();
+                marks = Some(members.iter().map(|member| member.mark).collect());
+                let children = Child::one_for_each(&leaves);
                 Node { shards, columns, children }
             }
         };
-        Some(Tree { leaves, citus_shards, root, cache: Cache::default() })
+        Some(Tree { leaves, citus_shards, marks, root, cache: Cache::default() })
     }
 
     pub fn is_in_citus(&self) -> bool {
@@ -112,9 +113,11 @@ impl Tree {
         }
     }
 
-    /// Whether the plan's scans of the leaves carry the mark of the tree's own entry.
-    pub fn marks_its_leaves(&self) -> bool {
-        self.root.shards.rel().family() != Some(Family::UnionAll)
+    /// For a UNION ALL, the members that any of these scans belongs to.
+    pub fn members_among(&self, scans: &[Scanned]) -> Option<HashSet<Oid>> {
+        let scanned: HashSet<u32> = scans.iter().map(|scan| scan.0).collect();
+        let members = self.marks.as_ref()?.iter().zip(&self.leaves);
+        Some(members.filter(|member| scanned.contains(member.0)).map(|member| *member.1).collect())
     }
 
     pub fn has_untrusted_leaves(&self) -> bool {
@@ -164,6 +167,10 @@ pub fn is_never_true(clause: Expr) -> bool {
 }
 
 impl Child {
+    fn one_for_each(leaves: &[Oid]) -> Vec<Child> {
+        (0..leaves.len()).map(|at| Child::new(at..at + 1, None, leaves)).collect()
+    }
+
     fn new(leaves: Range<usize>, below: Option<Node>, tables: &[Oid]) -> Child {
         let has_foreign = tables[leaves.clone()].iter().copied().any(Table::is_foreign);
         Child { leaves, subtree: Subtree { has_foreign, ..Subtree::default() }, below }

@@ -20,7 +20,7 @@ use crate::pg::{
 
 /// A table of the statement, or a UNION ALL.
 pub struct Subject {
-    /// Its number among the subjects, from 1, with which its entry is marked.
+    /// The number with which its entry is marked.
     pub mark: u32,
     pub entry: Entry,
     pub conjuncts: Vec<Written>,
@@ -47,13 +47,14 @@ struct Seen {
 struct Reader<'a> {
     is_wanted: &'a dyn Fn(Entry) -> bool,
     subjects: Vec<Subject>,
+    marks: u32,
     /// The query being read, after all that it lies within.
     levels: Vec<Query>,
 }
 
-/// Marks and returns the tables, and set operations, that `is_wanted` picks.
+/// Marks all tables and set operations, and returns those that `is_wanted` picks.
 pub fn subjects(query: Query, is_wanted: &dyn Fn(Entry) -> bool) -> Vec<Subject> {
-    let mut reader = Reader { is_wanted, subjects: Vec::new(), levels: Vec::new() };
+    let mut reader = Reader { is_wanted, subjects: Vec::new(), marks: 0, levels: Vec::new() };
     reader.read_query(query);
     reader.subjects
 }
@@ -160,12 +161,12 @@ impl Reader<'_> {
     }
 
     fn add_subject(&mut self, entry: Entry, index: u32) -> Option<Seen> {
-        (self.is_wanted)(entry).then_some(())?;
+        self.marks += 1;
+        let entry = Some(entry.mark(self.marks)).filter(|&entry| (self.is_wanted)(entry))?;
         let subject = self.subjects.len();
-        let mark = subject as u32 + 1;
         self.subjects.push(Subject {
-            mark,
-            entry: entry.mark(mark),
+            mark: self.marks,
+            entry,
             conjuncts: Vec::new(),
             unknowns: Unknowns::default(),
             hides_rows: false,
