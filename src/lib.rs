@@ -39,6 +39,7 @@ impl pg::Hooks for Extension {
         let pg::Request { source, top: query, .. } = request;
         let is_reported = report::is_wanted();
         let _citus = citus::Scope::open(request, is_reported);
+        prune::fold_long_ors(request);
         let jobs = prune::JobScope::open(is_reported);
         let planner = |query| {
             let plan = planner(query);

@@ -59,6 +59,14 @@ impl Expr {
         }
     }
 
+    /// Changes an OR where it stands.
+    pub fn set_arms(self, arms: impl IntoIterator<Item = Expr>) {
+        assert!(matches!(self.shape(), Shape::Or(_)));
+        let arms = List::from_iter(arms).0;
+        // SAFETY: an OR is such a node, and the new list is in the context of the planner's input.
+        unsafe { (*self.0.cast::<pg_sys::BoolExpr>()).args = arms }
+    }
+
     /// `ARRAY[elements]`, as a constant if they all are. `None` if there is no such array type.
     pub fn array(elements: Vec<Expr>) -> Option<Expr> {
         let element = catalog::data_type(elements.first()?.data_type());

@@ -102,6 +102,8 @@ unsafe extern "C-unwind" fn relation_info(
         // SAFETY: passes the server's arguments on, from a frame that owns nothing.
         unsafe { previous(root, table, is_parent, rel) };
     }
+    // SAFETY: as above. Simplifying a long filter, and then pruning by it, heed no cancel.
+    unsafe { unbound::check_for_interrupts() };
     let rel = Rel::new(root, rel);
     if rel.fields().reloptkind == pg_sys::RelOptKind::RELOPT_OTHER_MEMBER_REL {
         guard(|| {

@@ -6,7 +6,7 @@ use pgrx::pg_sys::{self, JoinType, NodeTag, Oid, RTEKind};
 
 use super::list::members;
 use super::memory::palloc;
-use super::{Entry, Expr, List, Planner, Query, Rel, Shape, Source, check_stack_depth};
+use super::{Entry, Expr, List, Planner, Query, Rel, Shape, Source, check_stack_depth, unbound};
 
 /// What the planner is called with.
 #[derive(Clone, Copy)]
@@ -33,6 +33,16 @@ impl Request {
             }
         }
         levels
+    }
+
+    /// Whether the statement's text has at least this many bytes.
+    #[inline]
+    pub fn has_text_of(self, bytes: usize) -> bool {
+        match usize::try_from(self.top.fields().stmt_len) {
+            Ok(length @ 1..) => length >= bytes,
+            // SAFETY: the text is null or a string. The statement runs to its end.
+            _ => !self.source.0.is_null() && unsafe { unbound::strnlen(self.source.0, bytes) } == bytes,
+        }
     }
 
     pub fn is_volatile(self) -> bool {

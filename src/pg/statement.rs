@@ -25,7 +25,7 @@ impl Query {
     }
 }
 
-/// Tells statements apart by the address of their text, which is never read.
+/// Tells statements apart by the address of their text, which is read only while planning.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Source(pub(super) *const c_char);
 
