@@ -19,9 +19,18 @@ use orprune_harness::{PRELOAD, Server, option};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 /// A long run starts a new database this often, before rolled-back writes bloat the tables.
-const CASES_PER_ROUND: u32 = 5000;
+const CASES_PER_ROUND: u32 = 10_000;
 
-type Tally = BTreeMap<Verdict, u32>;
+/// The plans of this many cases are compared in each round, which takes longer than running them.
+const EXPLAINED_PER_ROUND: u32 = 1000;
+
+#[derive(Debug, Default)]
+struct Tally {
+    verdicts: BTreeMap<Verdict, u32>,
+    explained: u32,
+    /// Of those, the cases in which pruning changed the plan, and there were rows to get right.
+    pruned_with_rows: u32,
+}
 
 fn config(seed: u64, cases: u32) -> Config {
     Config {
@@ -50,9 +59,16 @@ fn run_round(server: &Server, seed: u64, cases: u32, tally: &RefCell<Tally>) {
 
     let oracle = RefCell::new(Oracle::new(server));
     let mut runner = TestRunner::new(config(seed, cases));
+    let enough = tally.borrow().explained + EXPLAINED_PER_ROUND;
     let result = runner.run(&cases::case(layouts), |case| {
-        let verdict = oracle.borrow_mut().judge(&case).map_err(TestCaseError::fail)?;
-        *tally.borrow_mut().entry(verdict).or_default() += 1;
+        let (mut oracle, mut tally) = (oracle.borrow_mut(), tally.borrow_mut());
+        let verdict = oracle.judge(&case).map_err(TestCaseError::fail)?;
+        *tally.verdicts.entry(verdict).or_default() += 1;
+        if tally.explained < enough {
+            let is_pruned = oracle.changes_plan(&case).map_err(TestCaseError::fail)?;
+            tally.explained += 1;
+            tally.pruned_with_rows += u32::from(is_pruned && verdict == Verdict::RightRows);
+        }
         Ok(())
     });
     fail_on(result, seed);
@@ -65,7 +81,7 @@ fn pruning_changes_no_result() {
     // Without autovacuum the statistics, and so the plans, depend on the seed alone.
     let server = Server::start(&[PRELOAD, "autovacuum=off", "jit=off", "statement_timeout=20s"]);
 
-    let tally = RefCell::default();
+    let tally = RefCell::<Tally>::default();
     for (seed, done) in (first_seed..).zip((0..cases).step_by(CASES_PER_ROUND as usize)) {
         run_round(&server, seed, CASES_PER_ROUND.min(cases - done), &tally);
         println!("after SEED={seed}: {:?}", tally.borrow());
@@ -73,9 +89,10 @@ fn pruning_changes_no_result() {
 
     // A generator that has drifted into statements that fail, or that are never pruned, tests
     // nothing. One layout alone may rightly never be pruned.
-    let count = |verdict| tally.borrow().get(&verdict).copied().unwrap_or(0);
+    let Tally { verdicts, explained, pruned_with_rows } = tally.into_inner();
+    let count = |verdict| verdicts.get(&verdict).copied().unwrap_or(0);
     if option::<String>("LAYOUT").is_none() && cases >= 500 {
-        assert!(count(Verdict::PrunedWithRows) > cases / 10, "too few cases were pruned");
+        assert!(pruned_with_rows > explained / 10, "too few cases were pruned");
         assert!(count(Verdict::FailsOnStock) < cases / 10, "too many cases fail on stock");
         assert!(count(Verdict::WrongOnStock) < cases / 50, "the copy is not a faithful one");
     }

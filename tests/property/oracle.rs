@@ -1,4 +1,4 @@
-//! Runs a case with pruning on, with it off and on an unpartitioned copy, and judges the results.
+//! Runs a case with pruning on and on an unpartitioned copy. If they differ, pruning off decides.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -43,10 +43,8 @@ type Outcome = Result<Vec<Vec<String>>, String>;
 /// What a case that passed has shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
-    /// Pruning changed the plan, there were rows, and they were right.
-    PrunedWithRows,
-    PrunedWithoutRows,
-    SamePlan,
+    RightRows,
+    RightlyEmpty,
     /// Nothing is promised for a statement that fails with pruning off.
     FailsOnStock,
     /// With pruning off, the result already differs from the copy's.
@@ -70,32 +68,40 @@ impl Oracle {
     /// Gives the verdict, or says how the guarantee was broken.
     pub fn judge(&mut self, case: &Case) -> Result<Verdict, String> {
         let (schema, script) = (self.schema_for(case), case.script());
-        let Ok(off) = self.run(&schema, false, &script)? else { return Ok(Verdict::FailsOnStock) };
-        let on = self.run(&schema, true, &script)?;
-        let on = on.map_err(|error| format!("only with pruning on: {error}"))?;
-        let ([off_plan, off @ ..], [on_plan, on @ ..]) = (&off[..], &on[..]) else {
-            unreachable!("a script begins with its plan")
+        let right = |results: &[Vec<String>]| match results[0].is_empty() {
+            true => Verdict::RightlyEmpty,
+            false => Verdict::RightRows,
         };
+        let on = self.run(&schema, true, &script)?;
+        let copy = match case.layout.kind {
+            Kind::StrayForeign => None,
+            _ => self.run("unpartitioned", false, &script)?.ok(),
+        };
+        if let Some(copy) = copy.as_ref().filter(|&copy| on.as_ref() == Ok(copy)) {
+            return Ok(right(copy));
+        }
 
-        if case.layout.kind != Kind::StrayForeign {
-            let copy = self.run("unpartitioned", false, &script)?;
-            if copy.is_ok_and(|copy| copy[1..] != *off) {
-                return Ok(Verdict::WrongOnStock);
-            }
-        }
-        match off.iter().zip(on).find(|(off, on)| off != on) {
+        let Ok(off) = self.run(&schema, false, &script)? else { return Ok(Verdict::FailsOnStock) };
+        let on = on.map_err(|error| format!("only with pruning on: {error}"))?;
+        match off.iter().zip(&on).find(|(off, on)| off != on) {
+            _ if copy.is_some_and(|copy| copy != off) => Ok(Verdict::WrongOnStock),
             Some((off, on)) => Err(difference(off, on)),
-            None if off_plan == on_plan => Ok(Verdict::SamePlan),
-            None if on[0].is_empty() => Ok(Verdict::PrunedWithoutRows),
-            None => Ok(Verdict::PrunedWithRows),
+            None => Ok(right(&on)),
         }
+    }
+
+    /// Whether pruning changes the plan of the case's first execution.
+    pub fn changes_plan(&mut self, case: &Case) -> Result<bool, String> {
+        let explain = format!("EXPLAIN (COSTS OFF) {}", case.script().executions[0]);
+        let Ok(off) = self.ask(case, false, explain.clone()) else { return Ok(false) };
+        Ok(self.ask(case, true, explain)? != off)
     }
 
     /// Runs a statement of the caller's on the case's tables, with its settings.
     pub fn ask(&mut self, case: &Case, pruning: bool, sql: String) -> Result<Vec<String>, String> {
         let schema = self.schema_for(case);
         let script = Script { executions: vec![sql], digest: None, ..case.script() };
-        Ok(self.run(&schema, pruning, &script)??.remove(1))
+        Ok(self.run(&schema, pruning, &script)??.remove(0))
     }
 
     pub fn client(&mut self) -> &mut Client {
@@ -110,12 +116,10 @@ impl Oracle {
         schema
     }
 
-    /// Runs the script, with its plan as the first result, and rolls it back. Fails on a crash.
+    /// Runs the script and rolls it back. Fails on a crash.
     fn run(&mut self, schema: &str, pruning: bool, script: &Script) -> Result<Outcome, String> {
-        let explain = format!("EXPLAIN (COSTS OFF) {}", script.executions[0]);
         let outcome = self.client.try_rows(&begin(schema, pruning, script)).and_then(|_| {
-            let statements = [explain.as_str()].into_iter().chain(statements(script));
-            let rows = statements.map(|sql| self.client.try_rows(sql));
+            let rows = statements(script).map(|sql| self.client.try_rows(sql));
             rows.map_ok(|rows| rows.into_iter().sorted().collect()).collect()
         });
         if self.client.try_rows(END).is_err() {
