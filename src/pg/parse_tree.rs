@@ -41,7 +41,10 @@ impl Request {
         match usize::try_from(self.top.fields().stmt_len) {
             Ok(length @ 1..) => length >= bytes,
             // SAFETY: the text is null or a string. The statement runs to its end.
-            _ => !self.source.0.is_null() && unsafe { unbound::strnlen(self.source.0, bytes) } == bytes,
+            _ => {
+                !self.source.0.is_null()
+                    && unsafe { unbound::strnlen(self.source.0, bytes) } == bytes
+            }
         }
     }
 

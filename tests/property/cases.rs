@@ -40,10 +40,12 @@ const READS: [&str; 7] = [
     "SELECT (SELECT count(*) FROM t a WHERE a.v <> x AND {filter}) FROM generate_series(1, 3) x",
 ];
 
+const MOVES_ROWS: &str = "UPDATE t a SET k = k + 1, v = v + 1 WHERE {filter} RETURNING a.id";
+
 const WRITES: [&str; 5] = [
     "UPDATE t a SET mark = mark + 1 WHERE {filter} RETURNING a.id",
     "DELETE FROM t a WHERE {filter} RETURNING a.id",
-    "UPDATE t a SET k = k + 1, v = v + 1 WHERE {filter} RETURNING a.id",
+    MOVES_ROWS,
     "SELECT a.id FROM t a WHERE {filter} FOR UPDATE",
     "MERGE INTO t a USING other o ON o.id = a.id AND {filter} WHEN MATCHED THEN DELETE",
 ];
@@ -152,7 +154,9 @@ impl Case {
             Kind::StrayForeign => {
                 !matches!(self.statement, Statement::Join { .. } | Statement::Keyed { .. })
             }
-            Kind::Table | Kind::TrustedForeign => true,
+            // A foreign shard keeps a row whose key is changed, which breaks what was vouched for.
+            Kind::TrustedForeign => !matches!(self.statement, Statement::Write(MOVES_ROWS)),
+            Kind::Table => true,
         }
     }
 

@@ -16,13 +16,17 @@ use std::collections::BTreeMap;
 
 use oracle::{Oracle, Verdict, reproduction};
 use orprune_harness::{PRELOAD, Server, option};
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestCaseError, TestError, TestRunner};
 
 /// A long run starts a new database this often, before rolled-back writes bloat the tables.
 const CASES_PER_ROUND: u32 = 10_000;
 
 /// The plans of this many cases are compared in each round, which takes longer than running them.
 const EXPLAINED_PER_ROUND: u32 = 1000;
+
+/// Without autovacuum the statistics, and so the plans, depend on the seed alone.
+const SETTINGS: [&str; 5] =
+    [PRELOAD, "autovacuum=off", "jit=off", "statement_timeout=20s", "max_parallel_workers=1"];
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -36,6 +40,7 @@ fn config(seed: u64, cases: u32) -> Config {
     Config {
         cases,
         rng_seed: RngSeed::Fixed(seed),
+        rng_algorithm: RngAlgorithm::XorShift,
         failure_persistence: None,
         max_shrink_iters: 20_000,
         max_shrink_time: 60_000,
@@ -78,8 +83,7 @@ fn run_round(server: &Server, seed: u64, cases: u32, tally: &RefCell<Tally>) {
 fn pruning_changes_no_result() {
     let cases = option("CASES").unwrap_or(1000);
     let first_seed = option("SEED").unwrap_or(1);
-    // Without autovacuum the statistics, and so the plans, depend on the seed alone.
-    let server = Server::start(&[PRELOAD, "autovacuum=off", "jit=off", "statement_timeout=20s"]);
+    let server = Server::start(&SETTINGS);
 
     let tally = RefCell::<Tally>::default();
     for (seed, done) in (first_seed..).zip((0..cases).step_by(CASES_PER_ROUND as usize)) {

@@ -24,7 +24,7 @@ EXCEPTION WHEN feature_not_supported THEN
 END $$;
 CREATE TABLE other AS SELECT * FROM source WHERE id <= 150;
 CREATE SCHEMA unpartitioned;
-CREATE TABLE unpartitioned.t AS SELECT * FROM source;
+CREATE TABLE unpartitioned.t WITH (parallel_workers = 0) AS SELECT * FROM source;
 ANALYZE other, unpartitioned.t;
 ";
 

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use orprune_harness::{PRELOAD, Server, Sql, option};
+use orprune_harness::{Server, Sql, option};
 use proptest::test_runner::{TestCaseError, TestRunner};
 
 use crate::oracle::Oracle;
@@ -50,7 +50,7 @@ END $$;
 #[test]
 fn the_whole_filter_row_agrees_with_the_plan() {
     let cases = option("CASES").unwrap_or(1000);
-    let server = Server::start(&[PRELOAD, "autovacuum=off", "jit=off", "statement_timeout=20s"]);
+    let server = Server::start(&crate::SETTINGS);
     let oracle = RefCell::new(Oracle::new(&server));
     oracle.borrow_mut().client().run(AGREEMENT);
 
