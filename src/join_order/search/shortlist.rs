@@ -18,6 +18,8 @@ const PROMISING: f64 = 1.5;
 const DOUBTFUL: f64 = 1.1;
 /// A stock search of up to so many joins for each input takes about as long as ours.
 const QUICK: usize = 30;
+/// A plan that costs so many rows for each of those joins can afford them all, beside our own.
+const ROWS_PER_STOCK_JOIN: f64 = 400.0;
 
 pub struct Shortlist {
     /// Each comes after all that make its halves.
@@ -42,6 +44,11 @@ pub fn choose(
     let room = effort(model, lowest, LEAST * inputs..=MOST * inputs);
 
     let mut list = Draft { joins: Vec::new(), listed: HashSet::new(), room };
+    let is_quick = stock_joins.len() <= QUICK * inputs;
+    let is_dear = lowest >= stock_joins.len() as f64 * ROWS_PER_STOCK_JOIN * model.graph.prices.row;
+    if is_quick && is_dear && stock.filter(within(HOPELESS)).is_some() {
+        list.add(stock_joins);
+    }
     list.add(&sizing_joins(model, best, room));
     list.add(&best.joins);
     pipelines.iter().filter(within(PROMISING)).for_each(|tree| list.add(&tree.joins));
@@ -57,9 +64,10 @@ pub fn choose(
     }
     // The sort is stable, since the first join that makes a set gives it its row estimate.
     list.joins.sort_by_key(|join| join.inputs().len());
-    let stock_will_do =
-        stock.filter(within(DOUBTFUL)).is_some() && stock_joins.len() <= QUICK * inputs;
-    Shortlist { joins: list.joins, stock_will_do }
+    Shortlist {
+        joins: list.joins,
+        stock_will_do: is_quick && stock.filter(within(DOUBTFUL)).is_some(),
+    }
 }
 
 struct Draft {
