@@ -92,6 +92,13 @@ INSERT INTO names SELECT x, 'n' || i FROM generate_series(1, 2) x, generate_seri
 SELECT same_rows('SELECT * FROM names_1 WHERE ' || arms($$s COLLATE caseless = 'n%s'::name$$, 20));
 SELECT string_agg(DISTINCT same_rows(format($$SELECT * FROM names WHERE (x=1 AND s COLLATE caseless = 'n%s'::name) OR $$, i)
                   || arms($$(x=2 AND s = 'm%s')$$, 20)), ', ') FROM generate_series(1, 8) i;
+-- In a generic plan, a split array must not uncover that mistake in another arm.
+SET plan_cache_mode = force_generic_plan;
+PREPARE by_name (text, text[], name) AS
+SELECT count(*) FROM names_1 WHERE (s = $1 AND s = ANY($2)) OR (x = 1 AND s COLLATE caseless = $3);
+SELECT string_agg(DISTINCT same_rows(format($$EXECUTE by_name('n%s', '{}', 'n%1$s')$$, i),
+                                     'SELECT 1::bigint'), ', ') FROM generate_series(1, 20) i;
+RESET plan_cache_mode;
 
 -- Planning nests, and an error in the inner run leaves the outer one whole.
 CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql STABLE AS $$

@@ -40,9 +40,7 @@ impl PartitionKey {
     /// Whether values that compare equal may hash differently, so that the server's pruning loses
     /// rows: `name` is hashed by its bytes, even under a collation that ignores some of them.
     pub fn may_hash_wrongly(self) -> bool {
-        // SAFETY: a catalog look-up by OID.
-        let is_bytewise = || unsafe { pg_sys::get_collation_isdeterministic(self.collation) };
-        self.strategy == Strategy::Hash && self.collation != pg_sys::InvalidOid && !is_bytewise()
+        self.strategy == Strategy::Hash && !catalog::is_deterministic(self.collation)
     }
 
     /// The function that finds the partition for `key operator value`, if that is an equality in
@@ -151,6 +149,14 @@ impl Bounds {
             .filter(|(from, to)| from.0 != highest.0 && to.0 != lowest.0)
             .map(|(from, to)| (limit(from), limit(to)))
             .collect()
+    }
+}
+
+impl Table {
+    /// Whether [`PartitionKey::may_hash_wrongly`] holds for a column of its key.
+    pub fn may_hash_wrongly(&self, bounds: Bounds) -> bool {
+        bounds.strategy() == Strategy::Hash
+            && !self.key_collations().into_iter().all(catalog::is_deterministic)
     }
 }
 

@@ -125,6 +125,12 @@ pub fn negator(operator: Oid) -> Option<Oid> {
     valid(unsafe { pg_sys::get_negator(operator) })
 }
 
+/// Whether values that are equal under this collation, if it is one, have the same bytes.
+pub(super) fn is_deterministic(collation: Oid) -> bool {
+    // SAFETY: a catalog look-up by OID.
+    collation == InvalidOid || unsafe { pg_sys::get_collation_isdeterministic(collation) }
+}
+
 pub fn is_leakproof(function: Oid) -> bool {
     // SAFETY: a catalog look-up by OID.
     unsafe { pg_sys::get_func_leakproof(function) }

@@ -32,7 +32,7 @@ impl HashKey {
             let (family, input_type) = (entry.hash_opf, entry.hash_opintype);
             let is_portable = family != InvalidOid
                 && pg_sys::get_typtype(input_type) as u8 == pg_sys::TYPTYPE_BASE
-                && (collation == InvalidOid || pg_sys::get_collation_isdeterministic(collation))
+                && catalog::is_deterministic(collation)
                 && (input_type != pg_sys::OIDOID || base == pg_sys::OIDOID);
             is_portable.then_some(HashKey { collation, family, input_type })
         }

@@ -127,6 +127,22 @@ impl Table {
         }
     }
 
+    /// The collation of each column of its partition key.
+    pub(super) fn key_collations(&self) -> Vec<Oid> {
+        let cache = pg_sys::SysCacheIdentifier::PARTRELID as i32;
+        // SAFETY: the caller opened a partitioned table, which has such a row. The column is an
+        // `oidvector` that is never NULL or toasted, and is copied before the row is released.
+        unsafe {
+            let row = pg_sys::SearchSysCache1(cache, self.oid().into());
+            assert!(!row.is_null(), "a partitioned table has a key");
+            let column = pg_sys::SysCacheGetAttr(cache, row, unbound::PARTCOLLATION, &mut false);
+            let vector = &*column.cast_mut_ptr::<pg_sys::oidvector>();
+            let collations = slice(vector.values.as_ptr(), vector.dim1).to_vec();
+            pg_sys::ReleaseSysCache(row);
+            collations
+        }
+    }
+
     pub fn is_partitioned(&self) -> bool {
         // SAFETY: the table is open.
         unsafe { (*(*self.0).rd_rel).relkind as u8 == pg_sys::RELKIND_PARTITIONED_TABLE }

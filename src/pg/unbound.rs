@@ -10,6 +10,8 @@ use pgrx::pg_sys::{self, Datum, ErrorData, LOCKMODE, List, Oid, Param, PlannerIn
 pub const BTORDER_PROC: i16 = 1;
 pub const HASHSTANDARD_PROC: i16 = 1;
 pub const HASHEXTENDED_PROC: i16 = 2;
+/// The number of that column in `pg_partitioned_table`.
+pub const PARTCOLLATION: i16 = 7;
 
 #[repr(C)]
 #[derive(Default)]

@@ -30,7 +30,7 @@ pub struct Parent {
     columns: Option<Vec<AttrNumber>>,
     /// Of the whole filter.
     pub(super) hazard: Hazard,
-    /// Its own filter is one that we made, and whether a range DEFAULT partition is below it.
+    /// Its own filter is one that we made, and whether the server may misjudge a partition below it.
     pub(super) rewritten: Option<bool>,
     subtrees: HashMap<Rel, Subtree>,
     /// How many keys a table above gave it.
@@ -56,7 +56,7 @@ impl Parent {
             all_join_clauses: None,
             columns: None,
             hazard: Hazard::default(),
-            rewritten: origin.as_ref().map(|origin| origin.subtree.has_range_default),
+            rewritten: origin.as_ref().map(|origin| origin.subtree.may_be_misjudged),
             subtrees: HashMap::new(),
             inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
             dilution: None,
@@ -248,7 +248,7 @@ impl Parent {
             return;
         }
         // The server would walk every constant arm again, for each table, to find nothing new. And
-        // it must not prune a range DEFAULT partition by a trimmed filter; see `veil`.
+        // it must not prune by a trimmed filter where it may misjudge a partition; see `veil`.
         let is_useful = |conjunct: &Conjunct| match conjunct.origin {
             _ if self.rewritten == Some(true) => false,
             Origin::Implied(_) => false,

@@ -186,7 +186,9 @@ impl Branch {
             let mut split = split.borrow_mut();
             let bounds = rel.bounds().expect("it has children");
             if is_keyed {
-                split.is_exact &= bounds.prunes_whole_partitions();
+                // With fewer partitions to start, another condition's mistake would show.
+                split.is_exact &=
+                    bounds.prunes_whole_partitions() && shards::misjudged(rel).is_empty();
                 // The server prunes a table with a DEFAULT partition by its own bound as well.
                 split.is_complete &= !keyed_above || bounds.range_default().is_none();
             } else {

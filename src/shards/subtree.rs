@@ -10,7 +10,8 @@ use crate::pg::{AttrNumber, Bounds, Family, Rel, Table};
 #[derive(Clone, Copy, Default)]
 pub struct Subtree {
     pub has_foreign: bool,
-    pub has_range_default: bool,
+    /// The server's pruning may [wrongly rule out](super::misjudged) some partition in it.
+    pub may_be_misjudged: bool,
 }
 
 impl Subtree {
@@ -20,15 +21,16 @@ impl Subtree {
     }
 
     pub fn of(child: Rel) -> Subtree {
-        let mut found = Subtree { has_foreign: child.is_foreign(), has_range_default: false };
+        let mut found = Subtree { has_foreign: child.is_foreign(), may_be_misjudged: false };
         match child.family() {
             Some(Family::Partitions) => {
                 let all = |bounds: Bounds| 0..bounds.tables().len() as u32;
-                visit(child, child.bounds().into_iter().flat_map(all), &mut |_, bounds| {
+                visit(child, child.bounds().into_iter().flat_map(all), &mut |table, bounds| {
                     let mut leaves =
                         bounds.tables().iter().zip(bounds.leaves()).filter(|table| *table.1);
                     found.has_foreign |= leaves.any(|table| Table::is_foreign(*table.0));
-                    found.has_range_default |= bounds.range_default().is_some();
+                    found.may_be_misjudged |=
+                        bounds.range_default().is_some() || table.may_hash_wrongly(bounds);
                 });
             }
             Some(_) => {

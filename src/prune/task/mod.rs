@@ -115,7 +115,7 @@ impl Task {
             // The column of a subquery may stand for such a cast.
             () if equates_raising || joins_subquery => Some(Reason::MayRaise),
             // See `veil`.
-            () if self.tables.iter().any(|&table| Subtree::of(table).has_range_default) => {
+            () if self.tables.iter().any(|&table| Subtree::of(table).may_be_misjudged) => {
                 Some(Reason::JoinsRangeDefault)
             }
             () => None,
