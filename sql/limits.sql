@@ -11,6 +11,19 @@ SELECT format('SELECT count(*) FROM t WHERE k = ANY(%L::int[])', ARRAY(SELECT ge
 :q;
 \set ECHO all
 
+-- A long OR is regrouped before it is simplified, wherever it is, and comes out as it was written.
+CREATE TABLE plain AS TABLE t;
+CREATE FUNCTION plan_of(query text, pruning text) RETURNS jsonb LANGUAGE sql SET orprune.enable_or_clause_arm_pruning = on AS $$
+    SELECT set_config('orprune.enable_or_clause_arm_pruning', pruning, true);
+    SELECT plan_nodes(query, 'VERBOSE') LIMIT 1
+$$;
+SELECT length(query) > 128 * 1024 AS is_long, plan_of(query, 'on') = plan_of(query, 'off') AS same_plan, same_rows(query)
+FROM arms('(k=%s AND v=%1$s) OR false', 6000) AS arms, unnest(ARRAY[
+    'SELECT * FROM plain WHERE ' || arms,
+    'SELECT ' || arms || ' OR NULL FROM plain',
+    'WITH w AS MATERIALIZED (SELECT * FROM plain WHERE NOT (' || arms || ') OR k < 5) TABLE w',
+    'SELECT (' || arms || ') FROM plain GROUP BY 1']) AS query;
+
 -- Nesting, as deep as the stack allows a stock server to go. Beside it, other clauses still prune.
 DROP INDEX t_k_v_idx;
 SET max_stack_depth = '500kB';

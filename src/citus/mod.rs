@@ -5,8 +5,8 @@
 //! first, and the text of the task is the only thing that travels:
 //!
 //! * The switch. Citus forwards no SET, so while pruning is on the coordinator *marks* the alias of
-//!   each Citus table: `orders o` is sent as `orders_102008 orprune_o`. A task is pruned if and only
-//!   if it has a mark. With pruning off, Citus sends exactly what it would send without us.
+//!   each Citus table: `orders o` is sent as `orders_102008 orprune_o`. A task is pruned if and
+//!   only if it has a mark. With pruning off, Citus sends exactly what it would send without us.
 //! * A long OR, which costs more to print and parse for every shard than to run. It travels as
 //!   arrays ([`packed`]).
 //!

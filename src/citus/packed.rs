@@ -15,7 +15,7 @@ use itertools::Itertools;
 use crate::pg::{Call, Entry, Expr, Planner, Query, Request, Shape, Value};
 use crate::probe::batch;
 use crate::prune::Hazard;
-use crate::shards::{Comparison, distribution_key};
+use crate::shards::{Comparison, distribution_key, is_equality};
 
 /// A shorter batch is sent as it was written.
 const LEAST_ARMS: usize = 16;
@@ -44,14 +44,8 @@ fn long_batch(conjunct: Expr) -> Option<Expr> {
     if let Shape::Any(call) = conjunct.shape() {
         return (call.right.array_elements()?.len() >= LEAST_ARMS).then_some(conjunct);
     }
-    let (mut pending, mut arms) = (vec![conjunct], Vec::new());
-    while let Some(node) = pending.pop() {
-        match node.shape() {
-            Shape::Or(parts) => pending.extend(parts.iter()),
-            _ => arms.push(node),
-        }
-    }
-    (arms.len() >= LEAST_ARMS).then(|| Expr::or(arms.into_iter().rev()))
+    let arms = conjunct.flattened(|shape| matches!(shape, Shape::Or(_)));
+    (arms.len() >= LEAST_ARMS).then(|| Expr::or(arms))
 }
 
 struct Packer {
@@ -83,10 +77,8 @@ impl Packer {
             Shape::Any(call) => vec![call],
             _ => batch::columns_of(term, LEAST_ARMS)?,
         };
-        let column = |list: &Call| match (list.left.unlabelled().shape(), list.right.shape()) {
-            (Shape::Column { rel, number }, Shape::Constant(Some(_))) if rel == self.index => {
-                Some(number)
-            }
+        let column = |list: &Call| match list.right.shape() {
+            Shape::Constant(Some(_)) => list.left.column_of(self.index),
             _ => None,
         };
         let columns: Vec<_> = lists.iter().map(column).collect::<Option<_>>()?;
@@ -114,14 +106,10 @@ impl Pairs {
     /// Anyone may write such a clause, so all that makes it equal to an OR is checked again.
     pub fn of(clause: Expr) -> Option<Pairs> {
         let lists = clause.lists_sharing_a_position()?;
-        let Shape::Column { rel: table, .. } = lists[0].left.unlabelled().shape() else {
-            return None;
-        };
+        let (table, _) = lists[0].left.column()?;
         let values = |list: Call| {
             let Shape::Constant(Some(array)) = list.right.shape() else { return None };
-            let is_column =
-                matches!(list.left.unlabelled().shape(), Shape::Column { rel, .. } if rel == table);
-            (is_column && batch::is_equality(list.operator)).then_some(())?;
+            list.left.column_of(table).filter(|_| is_equality(list.operator))?;
             array.elements().collect::<Option<Vec<_>>>()
         };
         let values = [values(lists[0])?, values(lists[1])?];

@@ -278,7 +278,8 @@ impl Rel {
         own_bound: *mut pg_sys::List,
     ) -> Vec<u32> {
         assert!(!self.fields().part_scheme.is_null());
-        // SAFETY: the function only reads the rel, so a shallow copy serves, and only numbers leave.
+        // SAFETY: the function only reads the rel, so a shallow copy serves, and only numbers
+        // leave.
         unsafe {
             memory::with_scratch(|| {
                 let mut copy = *self.fields();

@@ -151,7 +151,8 @@ pub unsafe fn index_beginscan(
     }
 }
 
-/// Whether the executor is started for `EXPLAIN (GENERIC_PLAN)`, in which parameters have no values.
+/// Whether the executor is started for `EXPLAIN (GENERIC_PLAN)`, in which parameters have no
+/// values.
 pub fn explains_without_values(_flags: i32) -> bool {
     #[cfg(feature = "pg15")]
     return false;

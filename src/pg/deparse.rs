@@ -24,7 +24,8 @@ impl Namespace {
             pg_sys::list_concat(inner, level(query.entries().iter(), names))
         };
         let named = levels.last().into_iter().flat_map(|query| query.entries().iter());
-        // A view keeps entries for itself, which are not in its FROM list; nor is the target of a write.
+        // A view keeps entries for itself, which are not in its FROM list; nor is the target of a
+        // write.
         let is_named = |entry: &Entry| entry.fields().inFromCl || entry.fields().inh;
         let always_qualifies = named.filter(is_named).count() > 1;
         Namespace { levels: levels.iter().rev().fold(null_mut(), add), always_qualifies }

@@ -139,6 +139,27 @@ impl Expr {
         self
     }
 
+    /// The range-table index and number of the column that it is, under such casts.
+    #[inline]
+    pub fn column(self) -> Option<(u32, AttrNumber)> {
+        match self.unlabelled().shape() {
+            Shape::Column { rel, number } => Some((rel, number)),
+            _ => None,
+        }
+    }
+
+    /// Its number, if it is a column of the entry with this index.
+    #[inline]
+    pub fn column_of(self, index: u32) -> Option<AttrNumber> {
+        self.column().filter(|column| column.0 == index).map(|column| column.1)
+    }
+
+    /// Whether it is a column other than a system column or the whole row.
+    #[inline]
+    pub fn is_user_column(self) -> bool {
+        self.column().is_some_and(|column| column.1 > 0)
+    }
+
     /// The `x` of `x IS TRUE`.
     pub fn tested_for_truth(self) -> Option<Expr> {
         self.downcast::<pg_sys::BooleanTest>(NodeTag::T_BooleanTest)
@@ -180,6 +201,19 @@ impl Expr {
         };
         (0..terms.map_or(1, List::len))
             .map(move |index| terms.map_or(self, |terms| terms.get(index)))
+    }
+
+    /// The operands of nested ANDs, or of nested ORs, in written order. The parser nests a list of
+    /// row values as deep as it is long.
+    pub fn flattened(self, joins: fn(Shape) -> bool) -> Vec<Expr> {
+        let (mut pending, mut found) = (vec![self], Vec::new());
+        while let Some(node) = pending.pop() {
+            match joins(node.shape()) {
+                true => pending.extend(node.children().into_iter().rev()),
+                false => found.push(node),
+            }
+        }
+        found
     }
 
     /// The expressions directly below this one. A subquery's body is not among them.
@@ -229,8 +263,16 @@ impl Expr {
         false
     }
 
+    /// Whether `test` holds for the range-table index and number of any column in it.
+    pub fn uses_column(self, test: impl Fn(u32, AttrNumber) -> bool) -> bool {
+        self.contains(&mut |node| match node.shape() {
+            Shape::Column { rel, number } => test(rel, number),
+            _ => false,
+        })
+    }
+
     pub fn has_columns(self) -> bool {
-        self.contains(&mut |node| matches!(node.shape(), Shape::Column { .. }))
+        self.uses_column(|_, _| true)
     }
 
     /// The numbers of the columns that appear in the expression, without repeats.

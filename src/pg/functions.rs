@@ -67,7 +67,8 @@ fn return_rows(call: FunctionCallInfo, rows: Vec<report::Row>) -> Datum {
 /// Gives `work` the statement in the first two arguments, and frees all that the server allocates
 /// for it. The result must hold no views.
 fn with_statement<R>(call: FunctionCallInfo, work: impl FnOnce(&Statement) -> R) -> R {
-    // SAFETY: the arguments are a text and a text[]. After an error the context goes with its parent.
+    // SAFETY: the arguments are a text and a text[]. After an error the context goes with its
+    // parent.
     unsafe {
         let Some(query) = pg_getarg_datum(call, 0) else {
             let code = PgSqlErrorCode::ERRCODE_NULL_VALUE_NOT_ALLOWED;

@@ -12,7 +12,9 @@ use super::guard::guard;
 use super::memory::{in_context, palloc, palloc_slice};
 use super::private::{self, Methods};
 use super::probe_plan::{self, NAME, Search, read_test};
-use super::{Expr, Function, List, Shape, Value, catalog, check_for_interrupts, compat, unbound};
+use super::{
+    Call, Expr, Function, List, Shape, Value, catalog, check_for_interrupts, compat, unbound,
+};
 
 /// Everything in it belongs to the query's memory context, so an error leaves nothing behind.
 #[derive(Clone, Copy)]
@@ -202,10 +204,7 @@ impl Cursor {
                 }),
                 calls.len(),
             );
-            let column = |(call, _): &(super::Call, bool)| match call.left.unlabelled().shape() {
-                Shape::Column { number, .. } => number,
-                _ => unreachable!("a probe tests columns"),
-            };
+            let column = |test: &(Call, bool)| test.0.left.column().expect("it tests a column").1;
             let operands =
                 calls.iter().map(|&(call, is_array)| (evaluate(call.right, scan.cast()), is_array));
             let orderings = search

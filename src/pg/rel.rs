@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use pgrx::pg_sys::{self, AttrNumber, Oid, RTEKind, RelOptKind};
 
-use super::{Entry, Expr, List, Lock, Restriction, Shape, compat, memory};
+use super::{Entry, Expr, List, Lock, Restriction, compat, memory};
 
 view!(
     /// One run of the planner, shared by all query levels of a statement.
@@ -174,7 +174,8 @@ impl UnionMember {
     pub fn shown_as(&self, column: AttrNumber) -> Option<AttrNumber> {
         let shows = |output: Expr| {
             !output.0.is_null()
-                && matches!(output.shape(), Shape::Column { rel, number } if (rel, number) == (self.index, column))
+                && output == output.unlabelled()
+                && output.column_of(self.index) == Some(column)
         };
         let position = List::new(self.link.fields().translated_vars).iter().position(shows)?;
         Some(position as AttrNumber + 1)

@@ -1,8 +1,8 @@
 //! Running out of memory without taking the server down.
 //!
-//! When a call that pgrx wraps raises, pgrx copies the error into the current memory context. If the
-//! error was that this context cannot grow, the copy raises too, again and again, until the server
-//! panics. So some address space is held back, never touched, and given up at that moment.
+//! When a call that pgrx wraps raises, pgrx copies the error into the current memory context. If
+//! the error was that this context cannot grow, the copy raises too, again and again, until the
+//! server panics. So some address space is held back, never touched, and given up at that moment.
 //!
 //! When Rust's own heap cannot grow, the process would abort, and the server would restart every
 //! connection. Our allocator ends just this one instead.

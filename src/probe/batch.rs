@@ -2,9 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::pg::catalog::{self, BtreeFamily, Test};
 use crate::pg::{Call, Expr, Oid, Shape};
-use crate::shards::{commuted, is_comparison};
+use crate::shards::{commuted, is_equality};
 
 /// The keys of an OR or of a constant list as a test for each column, and how many there are.
 pub fn keys_of(clause: Expr, least: usize) -> Option<(Vec<Call>, usize)> {
@@ -13,7 +12,7 @@ pub fn keys_of(clause: Expr, least: usize) -> Option<(Vec<Call>, usize)> {
         Shape::Any(call) => {
             let Shape::Constant(Some(array)) = call.right.shape() else { return None };
             let count = array.array_length();
-            (count >= least && is_column(call.left) && is_equality(call.operator))
+            (count >= least && call.left.is_user_column() && is_equality(call.operator))
                 .then(|| (vec![call], count))
         }
         _ => None,
@@ -59,19 +58,5 @@ pub fn column_test(term: Expr) -> Option<Call> {
         matches!(operand.unlabelled().shape(), Shape::Constant(_) | Shape::Parameter(_))
     };
     let call = if is_value(call.left) { commuted(call)? } else { call };
-    (is_column(call.left) && is_value(call.right)).then_some(call)
-}
-
-#[inline]
-pub fn is_column(operand: Expr) -> bool {
-    matches!(operand.unlabelled().shape(), Shape::Column { number, .. } if number > 0)
-}
-
-/// Whether it is the ordinary equality of its type, and may be applied to any row in any order.
-pub fn is_equality(operator: Oid) -> bool {
-    let facts = catalog::operator(operator);
-    is_comparison(operator)
-        && facts.cannot_raise
-        && BtreeFamily::default_for(facts.left_type)
-            .is_some_and(|family| family.test(operator) == Some(Test::Equal))
+    (call.left.is_user_column() && is_value(call.right)).then_some(call)
 }

@@ -14,6 +14,7 @@ mod search;
 
 use crate::pg::{self, Call, Expr, Rel, Restriction};
 use crate::settings;
+use crate::shards::is_equality;
 
 /// Planning an arm takes about as long as fetching this many rows. With no more than that for each
 /// key, no other way to find the keys can win back the time spent on considering it.
@@ -58,7 +59,7 @@ pub fn beats_list_scan(child: Rel, list: Call, count: usize) -> bool {
     };
     let own = |column| child.source_of(column).into_iter().flat_map(Expr::columns);
     let tests = parent.filter().iter().filter_map(|conjunct| batch::column_test(conjunct.clause()));
-    let fixed = tests.filter(|test| batch::is_equality(test.operator)).chain([list]);
+    let fixed = tests.filter(|test| is_equality(test.operator)).chain([list]);
     let fixed: Vec<_> = fixed.flat_map(|test| test.left.columns()).flat_map(own).collect();
     child.btree_indexes().any(|index| {
         index.is_unique()

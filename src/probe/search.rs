@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::{Keys, batch};
 use crate::pg::catalog::{self, Test};
-use crate::pg::{Call, Index, Oid, Prices, ProbePath, Rel, Restriction, Shape, clamp_rows};
+use crate::pg::{Call, Index, Oid, Prices, ProbePath, Rel, Restriction, clamp_rows};
 use crate::settings;
+use crate::shards::is_equality;
 
 pub struct Probe {
     pub path: ProbePath,
@@ -39,14 +40,14 @@ impl Condition {
 pub fn best(rel: Rel, keys: &Keys) -> Option<Probe> {
     // A probe sees rows before the filter does, so it must not reveal what a policy hides.
     let is_usable = |call: &Call, security_level| {
-        batch::is_column(call.left)
+        call.left.is_user_column()
             && (rel.may_run_first(security_level) || catalog::operator(call.operator).leakproof)
     };
     (settings::key_probe() && keys.columns.iter().all(|call| is_usable(call, keys.security_level)))
         .then_some(())?;
     let fixed = rel.filter().iter().filter_map(|conjunct| {
         let call = batch::column_test(conjunct.clause())?;
-        (is_usable(&call, conjunct.security_level()) && batch::is_equality(call.operator))
+        (is_usable(&call, conjunct.security_level()) && is_equality(call.operator))
             .then_some(Condition { call, conjunct: Some(conjunct) })
     });
     let conditions = keys
@@ -60,10 +61,10 @@ pub fn best(rel: Rel, keys: &Keys) -> Option<Probe> {
 }
 
 fn through(index: Index, rel: Rel, keys: &Keys, conditions: &[Condition]) -> Option<Probe> {
-    // For each leading column of the index, a condition on it and the function that sorts its values.
+    // For each leading column of the index, a condition and the function that sorts its values.
     let leading = index.columns().map_while(|column| {
         conditions.iter().enumerate().find_map(|(at, Condition { call, .. })| {
-            let suits = matches!(call.left.unlabelled().shape(), Shape::Column { number, .. } if number == column.number)
+            let suits = call.left.column().is_some_and(|own| own.1 == column.number)
                 && (column.collation == Oid::INVALID || column.collation == call.collation)
                 && column.family.test(call.operator) == Some(Test::Equal);
             let value_type = suits.then(|| catalog::operator(call.operator).right_type)?;

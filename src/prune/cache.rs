@@ -11,7 +11,7 @@ use std::ops::Range;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use serde::Serialize;
 
-use crate::pg::{Expr, Rel, Shape};
+use crate::pg::{Expr, Rel};
 use crate::shards::{Reach, Shards, Term};
 
 /// Counted in arms.
@@ -92,9 +92,9 @@ impl Cache {
 
     fn write_term(&mut self, term: &Term, rel: Rel) {
         let subject = term.subject();
-        let (kind, number) = match subject.unlabelled().shape() {
-            Shape::Column { rel: owner, number } if owner == rel.index() => (0, number as u32),
-            _ => (1, self.number(subject.without_alias(rel.index()))),
+        let (kind, number) = match subject.column_of(rel.index()) {
+            Some(number) => (0, number as u32),
+            None => (1, self.number(subject.without_alias(rel.index()))),
         };
         self.images.extend([kind, term.comparison().is_some().into()]);
         self.images.extend(number.to_ne_bytes());

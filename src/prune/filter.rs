@@ -8,7 +8,7 @@ use super::{deferred, veil};
 use crate::pg::{self, Call, Expr, Rel, Restriction, Shape};
 use crate::probe::{self, Keys, batch};
 use crate::runtime::{Parameters, Role, Share};
-use crate::shards::ShardId;
+use crate::shards::{ShardId, is_equality};
 
 /// Fewer arms than this are left as they were written.
 const LEAST_ARMS_TO_REGROUP: usize = 3;
@@ -191,7 +191,7 @@ impl Parent {
                 let Shape::Any(list) = (*slot)?.shape() else { return None };
                 list.right.equals(share.columns[0].right).then_some((conjunct.source, slot, list))
             })?;
-        let suits = batch::is_column(list.left) && batch::is_equality(list.operator);
+        let suits = list.left.is_user_column() && is_equality(list.operator);
         (suits && probe::beats_list_scan(child, list, share.count as usize)).then_some(())?;
         let keys = Keys {
             columns: share.columns.clone(),

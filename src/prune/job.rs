@@ -42,7 +42,9 @@ pub struct Account {
 /// Somebody wants an account of the statement that is being planned.
 static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 
-thread_local!(static JOBS: RefCell<Vec<(Run, Rc<RefCell<Job>>)>> = const { RefCell::new(Vec::new()) });
+thread_local! {
+    static JOBS: RefCell<Vec<(Run, Rc<RefCell<Job>>)>> = const { RefCell::new(Vec::new()) };
+}
 
 impl Job {
     pub(super) fn find(run: Run) -> Option<Rc<RefCell<Job>>> {

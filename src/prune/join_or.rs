@@ -3,13 +3,13 @@
 //! Three things are done with one.
 //!
 //! * It implies a filter on each table: here `a.k=1 OR a.k=2`; and, if the join has `a.k = b.k`,
-//!   `(b.k=1 AND b.y=7) OR (b.k=2 AND b.y=8)`. The server derives such a filter too, but not through
-//!   equalities, and drops it if it looks unselective, as it does on a table never analysed. We
-//!   derive our own, which is then trimmed like any other.
+//!   `(b.k=1 AND b.y=7) OR (b.k=2 AND b.y=8)`. The server derives such a filter too, but not
+//!   through equalities, and drops it if it looks unselective, as it does on a table never
+//!   analysed. We derive our own, which is then trimmed like any other.
 //! * The server copies the OR to every child, and builds index paths for each arm there, for which
-//!   it goes through the arms of the derived filter again: arms² × shards. So the OR is hidden while
-//!   the children's paths are built, and each then gets the arms that reach it. An OR that an index
-//!   scan could take values from stays in sight.
+//!   it goes through the arms of the derived filter again: arms² × shards. So the OR is hidden
+//!   while the children's paths are built, and each then gets the arms that reach it. An OR that an
+//!   index scan could take values from stays in sight.
 //! * A partitionwise join evaluates the OR for each set of partitions, which needs only the arms
 //!   that reach all of them.
 
@@ -18,8 +18,7 @@ use itertools::Itertools;
 use super::hazard::Hazard;
 use crate::pg::catalog::{self, BtreeFamily};
 use crate::pg::{Call, Expr, Rel, Restriction, Shape, check_for_interrupts};
-use crate::runtime::source::join_equality;
-use crate::shards::{Comparison, Shards, is_comparison};
+use crate::shards::{Comparison, Shards, is_comparison, join_equality};
 
 /// With this many arms, the OR is worth hiding even if it prunes nothing.
 pub const MANY_ARMS: usize = 32;
@@ -59,12 +58,19 @@ impl Derivation<'_> {
         let rel = self.shards.rel();
         match clause.shape() {
             Shape::And(terms) => {
-                let terms = terms.iter().filter_map(|term| self.weaken(term)).flat_map(Expr::terms).collect_vec();
+                let terms = terms
+                    .iter()
+                    .filter_map(|term| self.weaken(term))
+                    .flat_map(Expr::terms)
+                    .collect_vec();
                 (!terms.is_empty()).then(|| Expr::and(terms))
             }
-            Shape::Or(arms) => Some(Expr::or(arms.iter().map(|arm| self.weaken(arm)).collect::<Option<Vec<_>>>()?)),
-            _ if clause.contains(&mut |node| matches!(node.shape(), Shape::Column { rel: owner, .. } if owner != rel.index())) => {
-                let carried = self.equalities.iter().find_map(|&equality| carry(clause, equality))?;
+            Shape::Or(arms) => {
+                Some(Expr::or(arms.iter().map(|arm| self.weaken(arm)).collect::<Option<Vec<_>>>()?))
+            }
+            _ if clause.uses_column(|owner, _| owner != rel.index()) => {
+                let carried =
+                    self.equalities.iter().find_map(|&equality| carry(clause, equality))?;
                 self.uses_equalities = true;
                 Some(carried)
             }
@@ -100,15 +106,14 @@ pub fn strict_test(term: Expr) -> Option<(Call, bool)> {
         }
         _ => Comparison::of(term).map(|test| (test.to_call(Expr::constant(test.value)), false))?,
     };
-    matches!(call.left.unlabelled().shape(), Shape::Column { .. }).then_some((call, is_list))
+    call.left.column().map(|_| (call, is_list))
 }
 
 /// Whether an arm compares a column of `rel` with another table's. An index scan can then take that
 /// value from the other table, and such a path is built only from an OR that is not hidden.
 pub fn can_drive_scan(join_or: Restriction, rel: Rel) -> bool {
-    let has_column = |term: Expr, own: bool| {
-        term.contains(&mut |node| matches!(node.shape(), Shape::Column { rel: owner, .. } if (owner == rel.index()) == own))
-    };
+    let has_column =
+        |term: Expr, own: bool| term.uses_column(|owner, _| (owner == rel.index()) == own);
     let mut pending = vec![join_or.clause()];
     while let Some(clause) = pending.pop() {
         match clause.shape() {
@@ -139,9 +144,7 @@ pub fn terms_on(arm: Expr, child: Rel, ancestor: Rel) -> Option<Expr> {
         line.try_fold(column, |column, rel| rel.parent_column(column))
     };
     let is_own = |term: &Expr| {
-        let is_column = |side: Expr| matches!(side.unlabelled().shape(), Shape::Column { rel, .. } if rel == child.index());
-        matches!(term.shape(), Shape::Operator(call) | Shape::Any(call) if is_column(call.left) || is_column(call.right))
-            && strict_test(*term).is_some()
+        strict_test(*term).is_some_and(|(test, _)| test.left.column_of(child.index()).is_some())
     };
     let terms = arm
         .terms()

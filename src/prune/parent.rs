@@ -30,7 +30,7 @@ pub struct Parent {
     columns: Option<Vec<AttrNumber>>,
     /// Of the whole filter.
     pub(super) hazard: Hazard,
-    /// Its own filter is one that we made, and whether the server may misjudge a partition below it.
+    /// Its own filter is one that we made, and whether the server may misjudge a shard below it.
     pub(super) rewritten: Option<bool>,
     subtrees: HashMap<Rel, Subtree>,
     /// How many keys a table above gave it.
@@ -78,7 +78,8 @@ impl Parent {
         parent.dilution = origin.dilution.into_iter().chain(parent.own_dilution()).product1();
         if may_change && rel.is_top() && rel.has_joins() {
             parent.route_join_ors(cache);
-            // A probe may fetch rows that a join would not have asked for, and run the filter on them.
+            // A probe may fetch rows that a join would not have asked for, and run the filter on
+            // them.
             if may_split && !parent.hazard.raises && rel.planner.key_sources().next().is_some() {
                 let joined = deferred::find_joined(parent.shards(), first_child, cache);
                 parent.deferred.extend(joined);

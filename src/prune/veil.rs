@@ -1,10 +1,10 @@
 //! Protecting partitions from the server's pruning by a filter that we trimmed.
 //!
 //! The server prunes the partitions of a partitioned child by the filter we hand it. For some
-//! clauses it [wrongly rules one out](misjudged), and the arms we removed may have been what hid the
-//! mistake. When it is about to drop such a partition and we cannot confirm that, the clauses on the
-//! key are *veiled* as `clause IS TRUE`, which it does not prune by. The child unveils them when it
-//! becomes a parent, and routes them itself.
+//! clauses it [wrongly rules one out](misjudged), and the arms we removed may have been what hid
+//! the mistake. When it is about to drop such a partition and we cannot confirm that, the clauses
+//! on the key are *veiled* as `clause IS TRUE`, which it does not prune by. The child unveils them
+//! when it becomes a parent, and routes them itself.
 
 use super::cache::Cache;
 use super::route::Router;

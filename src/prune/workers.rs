@@ -1,10 +1,11 @@
 //! Not starting parallel workers for a batch of point look-ups.
 //!
 //! The planner prices each look-up as two reads from disk, so a thousand of them seem to be worth
-//! several workers. On one table that does no harm, since it cannot share them out. On a partitioned
-//! table it can, with a Parallel Append, and starting the workers then takes longer than the whole
-//! batch does. So for this one decision, the first index page and table page of each key are taken
-//! to be in memory. Sequential scans, further rows and expressions keep their full cost.
+//! several workers. On one table that does no harm, since it cannot share them out. On a
+//! partitioned table it can, with a Parallel Append, and starting the workers then takes longer
+//! than the whole batch does. So for this one decision, the first index page and table page of each
+//! key are taken to be in memory. Sequential scans, further rows and expressions keep their full
+//! cost.
 
 use crate::pg::{Prices, Rel};
 

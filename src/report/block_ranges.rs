@@ -67,7 +67,8 @@ impl BlockRanges {
             .collect()
     }
 
-    /// The ranges on which `clause` can be TRUE, and why that is all of them if no index could tell.
+    /// The ranges on which `clause` can be TRUE, and why that is all of them if no index could
+    /// tell.
     fn reach(&self, clause: Expr) -> (Set, Option<Silence>) {
         let (mut kept, mut silences) = (Set::new(), Vec::new());
         for part in &self.parts {

@@ -24,7 +24,8 @@ pub struct Tree {
     pub leaves: Vec<Oid>,
     /// For a Citus table, which then stands for each leaf, the numbers of its shards.
     citus_shards: Option<Vec<i64>>,
-    /// For a UNION ALL, the mark of each member. Other leaves have the mark of the tree's own entry.
+    /// For a UNION ALL, the mark of each member. Other leaves have the mark of the tree's own
+    /// entry.
     marks: Option<Vec<u32>>,
     root: Node,
     cache: Cache,
@@ -146,12 +147,7 @@ impl Tree {
     /// Whether it uses one by which shards can be skipped after planning: a partition key.
     pub fn concerns_at_run_time(&self, clause: Expr) -> bool {
         guc::partition_pruning()
-            && self.root.any(clause, &|shards, clause| {
-                let rel = shards.rel();
-                let mut keys =
-                    rel.bounds().into_iter().flat_map(|bounds| rel.partition_keys(bounds));
-                keys.any(|key| shards::mentions(clause, rel, &key.expr.columns()))
-            })
+            && self.root.any(clause, &|shards, clause| shards::mentions_key(clause, shards.rel()))
     }
 
     /// What the planner leaves of a conjunct on each wanted leaf, over the top table's columns.

@@ -182,8 +182,8 @@ impl Reader<'_> {
     /// Offers each AND term to the subjects, each given with whether the clause filters its rows.
     fn offer<'a>(&mut self, filter: Expr, to: impl Iterator<Item = (&'a Seen, bool)> + Clone) {
         let namespace = OnceCell::new();
-        for conjunct in flatten(filter, |shape| matches!(shape, Shape::And(_))) {
-            let written = flatten(conjunct, |shape| matches!(shape, Shape::Or(_)));
+        for conjunct in filter.flattened(|shape| matches!(shape, Shape::And(_))) {
+            let written = conjunct.flattened(|shape| matches!(shape, Shape::Or(_)));
             let mut text = None;
             for (seen, is_filtered) in to.clone() {
                 check_for_interrupts();
@@ -207,17 +207,4 @@ impl Reader<'_> {
             }
         }
     }
-}
-
-/// The operands of nested ANDs, or of nested ORs, in written order. The parser nests a list of row
-/// values as deep as it is long.
-fn flatten(clause: Expr, joins: fn(Shape) -> bool) -> Vec<Expr> {
-    let (mut pending, mut found) = (vec![clause], Vec::new());
-    while let Some(node) = pending.pop() {
-        match joins(node.shape()) {
-            true => pending.extend(node.children().into_iter().rev()),
-            false => found.push(node),
-        }
-    }
-    found
 }

@@ -4,9 +4,8 @@ use itertools::Itertools;
 
 use super::Role;
 use crate::pg::{Call, Expr, Prices, Rel, Restriction, Shape, Timing, Value, catalog};
-use crate::probe::batch;
 use crate::prune::Hazard;
-use crate::shards::{commuted, is_comparison};
+use crate::shards::{is_comparison, join_equality};
 
 /// The server prunes by a list of parameters itself. Splitting one shorter than this saves less
 /// than it costs.
@@ -123,8 +122,7 @@ pub fn joined_keys(rel: Rel) -> impl Iterator<Item = JoinedKeys> {
     rel.planner.key_sources().filter(is_read_whole).filter_map(move |source| {
         let equalities = rel.clauses_with(source).into_iter().filter_map(|clause| {
             let call = join_equality(clause.clause(), rel)?;
-            let Shape::Column { number, .. } = call.right.unlabelled().shape() else { return None };
-            let array = source.column_as_array(number)?;
+            let array = source.column_as_array(call.right.column()?.1)?;
             (timing(array, rel)? == Timing::Startup && !Hazard::of(array, rel.planner).raises)
                 .then_some((Call { right: array, ..call }, clause))
         });
@@ -138,12 +136,4 @@ pub fn joined_keys(rel: Rel) -> impl Iterator<Item = JoinedKeys> {
             clauses.into_iter().sorted_by_key(|clause| clause.security_level()).next_back()?;
         Some(JoinedKeys { columns, count, clause })
     })
-}
-
-/// `clause` as `column of rel = something else`, if it is such an equality.
-pub fn join_equality(clause: Expr, rel: Rel) -> Option<Call> {
-    let Shape::Operator(call) = clause.shape() else { return None };
-    let is_own = |operand: Expr| matches!(operand.unlabelled().shape(), Shape::Column { rel: owner, number } if owner == rel.index() && number > 0);
-    let call = if is_own(call.left) { call } else { commuted(call)? };
-    (is_own(call.left) && batch::is_equality(call.operator)).then_some(call)
 }

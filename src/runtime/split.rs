@@ -19,7 +19,8 @@ const MOST_KEYED_TABLES: usize = 24;
 pub enum Role {
     /// The array of `operand operator ANY (array)`. A partition tests its slice instead.
     List,
-    /// All that this conjunct of this table, an OR, says. A partition probes for its slices instead.
+    /// All that this conjunct of this table, an OR, says. A partition probes for its slices
+    /// instead.
     Batch(Restriction, Rel),
     /// Keys that the table is joined to by this clause. A partition may probe for its slices. There
     /// may well be `leeway` times as many as expected.
@@ -192,13 +193,9 @@ impl Branch {
                 // The server prunes a table with a DEFAULT partition by its own bound as well.
                 split.is_complete &= !keyed_above || bounds.range_default().is_none();
             } else {
-                let used = columns.iter().flat_map(|column| column.left.columns()).collect_vec();
-                split.is_complete &= !rel
-                    .partition_keys(bounds)
-                    .iter()
-                    .any(|key| shards::mentions(key.expr, rel, &used));
+                split.is_complete &= !columns.iter().any(|it| shards::mentions_key(it.left, rel));
             }
-            // A witness is one key. In a table above, it may not be the one that other conditions let through.
+            // A witness is one key, and other conditions may stop it in a table above.
             split.is_exact &= !(is_keyed && keyed_above);
             split.recipe.tables.push(Table { oid: rel.table(), key, partitions: Vec::new() });
             split.recipe.tables.len() - 1

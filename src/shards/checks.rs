@@ -241,23 +241,17 @@ impl Checks {
     fn why_all(&self, terms: &[Term]) -> Reason {
         let why = |term: &Term| match (term, term.subject().shape()) {
             _ if self.is_indexed(term) => Reason::SpansAllShards,
-            (Term::Comparison(term), _) => match term.operand.unlabelled().shape() {
-                Shape::Column { .. } => Reason::OperatorMismatch,
-                _ => Reason::KeyInExpression,
-            },
-            (_, Shape::Operator(call) | Shape::Any(call)) => {
-                let is_column =
-                    |side: Expr| matches!(side.unlabelled().shape(), Shape::Column { .. });
-                match () {
-                    () if !is_column(call.left) && !is_column(call.right) => {
-                        Reason::KeyInExpression
-                    }
-                    () if call.left.has_columns() && call.right.has_columns() => {
-                        Reason::ValueFromRow
-                    }
-                    () => Reason::ValueNotConstant,
-                }
+            (Term::Comparison(term), _) if term.operand.column().is_some() => {
+                Reason::OperatorMismatch
             }
+            (Term::Comparison(_), _) => Reason::KeyInExpression,
+            (_, Shape::Operator(call) | Shape::Any(call)) => match () {
+                () if call.left.column().or(call.right.column()).is_none() => {
+                    Reason::KeyInExpression
+                }
+                () if call.left.has_columns() && call.right.has_columns() => Reason::ValueFromRow,
+                () => Reason::ValueNotConstant,
+            },
             (_, Shape::Function(_)) => Reason::KeyInExpression,
             _ => Reason::SpansAllShards,
         };

@@ -90,10 +90,7 @@ impl HashRanges {
     }
 
     fn is_key(&self, operand: Expr) -> bool {
-        matches!(
-            operand.unlabelled().shape(),
-            Shape::Column { rel, number } if (rel, number) == (self.rel.index(), self.column[0])
-        )
+        operand.column_of(self.rel.index()) == Some(self.column[0])
     }
 
     fn hasher(&mut self, operator: Oid, collation: Oid) -> Option<Function> {

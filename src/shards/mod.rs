@@ -18,7 +18,7 @@ mod term;
 
 use hashbrown::HashMap;
 
-use crate::pg::{AttrNumber, Expr, Family, Rel, Shape, Table, guc};
+use crate::pg::{AttrNumber, Expr, Family, Rel, Table, guc};
 use checks::Checks;
 use citus::HashRanges;
 pub use citus::distribution_key;
@@ -26,7 +26,7 @@ use partitions::Partitions;
 pub use partitions::misjudged;
 pub use reach::{Reach, Reason, ShardId};
 pub use subtree::{Subtree, is_keyed_below};
-pub use term::{Comparison, Term, commuted, is_comparison};
+pub use term::{Comparison, Term, commuted, is_comparison, is_equality, join_equality};
 
 /// One source of knowledge about the rows that shards hold.
 pub trait Kind {
@@ -197,17 +197,19 @@ impl Shards {
 /// Whether `expr` uses one of these columns of `rel`.
 pub fn mentions(expr: Expr, rel: Rel, columns: &[AttrNumber]) -> bool {
     let index = rel.index();
-    expr.contains(&mut |node| {
-        matches!(node.shape(), Shape::Column { rel, number } if rel == index && columns.contains(&number))
+    expr.uses_column(|owner, number| owner == index && columns.contains(&number))
+}
+
+/// Whether `expr` uses a column of the partition key of `rel`.
+pub fn mentions_key(expr: Expr, rel: Rel) -> bool {
+    let index = rel.index();
+    expr.uses_column(|owner, number| {
+        owner == index && rel.partition_exprs().any(|key| key.uses_column(|_, own| own == number))
     })
 }
 
 /// A quick look at one child, before anything is known about its siblings. If this is false, no arm
 /// of the parent's clause can be kept from the child.
 pub fn may_concern(clause: Expr, parent: Rel, child: Rel) -> bool {
-    let is_key = |node: Expr| {
-        matches!(node.shape(), Shape::Column { .. })
-            && parent.partition_exprs().any(|key| key.contains(&mut |part| part.equals(node)))
-    };
-    child.family().is_some() || clause.contains(&mut { is_key }) || Table::has_checks(child.table())
+    child.family().is_some() || mentions_key(clause, parent) || Table::has_checks(child.table())
 }

@@ -1,6 +1,7 @@
 //! The terms of an arm, as far as the kinds of shard need to understand them.
 
-use crate::pg::{Call, Expr, Oid, Shape, Value, catalog};
+use crate::pg::catalog::{self, BtreeFamily, Test};
+use crate::pg::{Call, Expr, Oid, Rel, Shape, Value};
 
 /// `operand operator value`, by a strict and immutable operator: never TRUE for a NULL operand,
 /// and TRUE for the same rows whenever it is run.
@@ -50,6 +51,23 @@ impl Comparison {
 pub fn is_comparison(operator: Oid) -> bool {
     let facts = catalog::operator(operator);
     facts.strict && facts.immutable
+}
+
+/// Whether it is the ordinary equality of its type, and may be applied to any row in any order.
+pub fn is_equality(operator: Oid) -> bool {
+    let facts = catalog::operator(operator);
+    is_comparison(operator)
+        && facts.cannot_raise
+        && BtreeFamily::default_for(facts.left_type)
+            .is_some_and(|family| family.test(operator) == Some(Test::Equal))
+}
+
+/// `clause` as `column of rel = something else`, if it is such an equality.
+pub fn join_equality(clause: Expr, rel: Rel) -> Option<Call> {
+    let Shape::Operator(call) = clause.shape() else { return None };
+    let is_own = |operand: Expr| operand.column_of(rel.index()).is_some_and(|number| number > 0);
+    let call = if is_own(call.left) { call } else { commuted(call)? };
+    (is_own(call.left) && is_equality(call.operator)).then_some(call)
 }
 
 /// The same test with its operands exchanged.

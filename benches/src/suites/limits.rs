@@ -1,4 +1,5 @@
-//! Very large statements: the time and memory that planning takes, and how soon it can be cancelled.
+//! Very large statements: the time and memory that planning takes, and how soon it can be
+//! cancelled.
 
 use std::time::{Duration, Instant};
 

@@ -145,7 +145,8 @@ impl Search {
         trees.sort_by(by_cost);
     }
 
-    /// The best trees for the most promising of some pipelines, at the cost of the part that is run.
+    /// The best trees for the most promising of some pipelines, at the cost of the part that is
+    /// run.
     fn pipelines(&mut self, model: &Model, orders: &Orders, pipelines: Vec<Pipeline>) -> Vec<Tree> {
         let under = |pipeline| Model { pipeline: Some(pipeline), ..model.clone() };
         let cost = |pipeline: &Pipeline, tree: &Tree| tree.top.cost * pipeline.fraction;

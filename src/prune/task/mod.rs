@@ -21,9 +21,8 @@ use super::outcome::Outcome;
 use super::route::{Routed, has_arms};
 use crate::citus::{self, Role, packed::Pairs};
 use crate::pg::{Condition, Expr, Planner, Rel, Shape};
-use crate::probe::batch::is_equality;
 use crate::settings;
-use crate::shards::{Reason, Shards, Subtree};
+use crate::shards::{Reason, Shards, Subtree, is_equality};
 
 pub struct Task {
     planner: Planner,

@@ -11,7 +11,7 @@ use crate::pg::{Condition, Expr, Restriction, Shape};
 use crate::prune::child::Child;
 use crate::prune::conjunct::{Conjunct, Origin};
 use crate::prune::{Hazard, Outcome, has_arms, order};
-use crate::shards::{ShardId, mentions, misjudged};
+use crate::shards::{ShardId, mentions_key, misjudged};
 
 /// The number of that shard.
 const OWN: ShardId = 0;
@@ -109,10 +109,7 @@ impl Trimmer<'_> {
         }
         // The rest of the filter is not known yet, so a clause on the partition key is veiled
         // whether or not the server would misjudge this one.
-        let bounds = rel.bounds().filter(|_| is_own && !misjudged(rel).is_empty());
-        let keys = bounds.into_iter().flat_map(|bounds| rel.partition_keys(bounds));
-        let columns = keys.flat_map(|key| key.expr.columns()).collect_vec();
-        if columns.is_empty() || !mentions(trimmed, rel, &columns) {
+        if !is_own || misjudged(rel).is_empty() || !mentions_key(trimmed, rel) {
             return trimmed;
         }
         self.record.veiled = true;
