@@ -174,15 +174,16 @@ impl Case {
                 )
             }
             Statement::Keyed { template: (template, _), as_values, cast, rows } => {
+                let cast = keys[0].for_join(*cast);
                 let relation = if *as_values {
                     let mut rows = rows.iter().map(|row| {
-                        let [x, y] = [0, 1].map(|i| writer.scalar(keys[i].1, *cast, row[i]));
+                        let [x, y] = [0, 1].map(|i| writer.scalar(keys[i].1, cast, row[i]));
                         format!("({x}, {y})")
                     });
                     format!("(VALUES {})", rows.join(", "))
                 } else {
                     let column = |i: usize| rows.iter().map(|row| row[i]).collect_vec();
-                    let [x, y] = [0, 1].map(|i| writer.array(keys[i].1, *cast, &column(i)));
+                    let [x, y] = [0, 1].map(|i| writer.array(keys[i].1, cast, &column(i)));
                     format!("unnest({x}, {y})")
                 };
                 template.replace("{keys}", &format!("{relation} u(x, y)"))

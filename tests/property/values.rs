@@ -33,6 +33,12 @@ impl Column {
         self.0.replace('@', &format!("{alias}."))
     }
 
+    /// The server's own hash join loses rows when it hashes a `name` under a collation that ignores
+    /// case, so there any change of plan changes the result.
+    pub fn for_join(self, cast: Cast) -> Cast {
+        if self.0.contains("caseless") { Cast::Same } else { cast }
+    }
+
     pub fn bare(self) -> String {
         self.0.replace('@', "")
     }

@@ -159,6 +159,7 @@ impl Writer {
                 format!("= ANY(ARRAY(SELECT unnest({})))", self.array(column, cast, values))
             }
             ListStyle::InUnnest => {
+                let cast = self.column(operand).for_join(cast);
                 format!("IN (SELECT unnest({}))", self.array(column, cast, values))
             }
             ListStyle::NullSafe => {
