@@ -25,6 +25,8 @@ mod runtime;
 mod settings;
 mod shards;
 
+use prune::{JobScope, Mode};
+
 pgrx::pg_module_magic!(name, version);
 
 /// What the library does at each point where the server calls it.
@@ -40,22 +42,34 @@ impl pg::Hooks for Extension {
         let is_reported = report::is_wanted();
         let _citus = citus::Scope::open(request, is_reported);
         prune::fold_long_ors(request);
-        let jobs = prune::JobScope::open(is_reported);
+        let cursor = prune::Cursor::of(request);
+        let jobs = JobScope::open(if is_reported { Mode::Observed } else { Mode::Normal });
         let planner = |query| {
             let plan = planner(query);
             jobs.assert_complete();
             plan
         };
-        if !is_reported {
-            return join_order::plan(query, planner);
-        }
         let unobserved = |query| {
-            let _jobs = prune::JobScope::open(false);
+            let _jobs = JobScope::open(Mode::Normal);
             planner(query)
         };
-        let (plan, joins) = join_order::plan_and_report(query, planner, unobserved);
-        report::publish(source, jobs.account(), joins);
-        plan
+        let unreported = |query| join_order::plan(query, planner);
+        let (plan, joins) = match is_reported {
+            true => {
+                let (plan, joins) = join_order::plan_and_report(query, planner, unobserved);
+                (plan, Some(joins))
+            }
+            false => (unreported(query), None),
+        };
+        let stock = cursor.and_then(|cursor| cursor.fall_back(plan, &jobs, unreported));
+        if let Some(joins) = joins {
+            let mut account = jobs.account();
+            if stock.is_some() {
+                account.scans.iter_mut().for_each(|scan| scan.undo(shards::Reason::Cursor));
+            }
+            report::publish(source, account, joins);
+        }
+        stock.unwrap_or(plan)
     }
 
     fn join(planner: pg::Planner, members: impl Iterator<Item = pg::Rel>) -> Option<pg::Rel> {

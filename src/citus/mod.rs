@@ -20,8 +20,7 @@ use std::cell::Cell;
 use itertools::Itertools;
 
 use crate::pg::{Entry, Query, Request, citus};
-use crate::prune::has_arms;
-use crate::settings;
+use crate::{prune, settings};
 
 const MARK: &str = "orprune_";
 
@@ -82,9 +81,7 @@ pub fn unmarked(alias: String) -> String {
 
 /// Finds the role of a run, and readies a coordinator's statement for its tasks.
 fn prepare(request: Request, is_reported: bool) -> Role {
-    let mut has_keys = false;
-    let levels = request.levels(|node| has_keys |= has_arms(node));
-    has_keys |= levels.iter().any(|level| level.generates_rows());
+    let (levels, has_keys) = prune::survey(request);
     let tables = || levels.iter().flat_map(|&level| tables_of(level));
 
     let managed = match has_keys || is_reported || settings::join_reorder() {

@@ -261,6 +261,11 @@ impl Rel {
         members(self.fields().live_parts)
     }
 
+    pub fn has_pruned_partitions(self) -> bool {
+        !self.fields().part_scheme.is_null()
+            && self.live_partitions().count() < self.fields().nparts as usize
+    }
+
     /// The partitions that the server's pruning keeps for the AND of `terms` alone, in ascending
     /// order. Nodes that the iterator builds are freed.
     pub fn prune_by(self, terms: impl Iterator<Item = Expr>) -> Vec<u32> {

@@ -83,10 +83,10 @@ unsafe extern "C-unwind" fn planner(
     let chain =
         |Query(query)| Plan(unsafe { pass_through(|| next(query, text, options, parameters)) });
     super::reserve::fill();
-    let request = Request { top: Query(query), parameters, source: Source(text) };
+    let request =
+        Request { top: Query(query), parameters, source: Source(text), options: options as u32 };
     let plan = guard(|| {
-        // SAFETY: the query has not been planned yet.
-        let _noted = unsafe { super::parameters::Noted::new(query, options) };
+        let _noted = super::parameters::Noted::new(request);
         Extension::plan(request, chain)
     });
     plan.0

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use pgrx::pg_sys::{self, NodeTag, RTEKind};
 
 use super::guard::pass_through;
-use super::{Entry, Expr, List, Planner, compat};
+use super::{Entry, Expr, List, Planner, Request, compat};
 
 /// Of the statement that is being planned; 0 if that can be looked up later.
 static LAST_PARAMETER: AtomicI32 = AtomicI32::new(0);
@@ -16,9 +16,8 @@ static IS_CURSOR: AtomicBool = AtomicBool::new(false);
 pub(super) struct Noted(i32, bool);
 
 impl Noted {
-    pub(super) unsafe fn new(query: *mut pg_sys::Query, options: i32) -> Noted {
-        // SAFETY: the caller passes a query that is about to be planned.
-        let fields = unsafe { &*query };
+    pub(super) fn new(request: Request) -> Noted {
+        let fields = request.top.fields();
         let is_table = |entry: Entry| {
             matches!(entry.fields().rtekind, RTEKind::RTE_RELATION | RTEKind::RTE_JOIN)
         };
@@ -26,10 +25,10 @@ impl Noted {
         let is_flat = !fields.hasSubLinks
             && fields.cteList.is_null()
             && List::new(fields.rtable).iter().all(is_table);
-        let last = if is_flat { 0 } else { last_parameter_in(query) };
+        let last = if is_flat { 0 } else { last_parameter_in(request.top.0) };
         let outer = Noted(LAST_PARAMETER.load(Relaxed), IS_CURSOR.load(Relaxed));
         LAST_PARAMETER.store(last, Relaxed);
-        IS_CURSOR.store(options & pg_sys::CURSOR_OPT_FAST_PLAN as i32 != 0, Relaxed);
+        IS_CURSOR.store(request.is_cursor(), Relaxed);
         outer
     }
 }
@@ -81,10 +80,14 @@ impl Planner {
         levels.fold(bound.max(LAST_PARAMETER.load(Relaxed)), i32::max)
     }
 
+    pub fn is_for_cursor(self) -> bool {
+        IS_CURSOR.load(Relaxed)
+    }
+
     /// Whether a stable function, such as `current_setting`, might give another answer during the
     /// statement than at its start: it calls a volatile one, or other statements run in between.
     pub fn may_see_changes(self) -> bool {
-        IS_CURSOR.load(Relaxed)
+        self.is_for_cursor()
             || self.run().subqueries_have_effects()
             || self.and_enclosing().any(|level| Expr(level.fields().parse.cast()).is_volatile())
     }

@@ -14,6 +14,7 @@ pub struct Request {
     pub top: Query,
     pub(super) parameters: pg_sys::ParamListInfo,
     pub source: Source,
+    pub(super) options: u32,
 }
 
 impl Request {
@@ -46,6 +47,15 @@ impl Request {
                     && unsafe { unbound::strnlen(self.source.0, bytes) } == bytes
             }
         }
+    }
+
+    pub fn is_cursor(self) -> bool {
+        self.options & pg_sys::CURSOR_OPT_FAST_PLAN != 0
+    }
+
+    /// For a cursor, whether the server lets it go backward if its plan can.
+    pub fn may_scroll(self) -> bool {
+        self.options & pg_sys::CURSOR_OPT_NO_SCROLL == 0 && self.top.fields().rowMarks.is_null()
     }
 
     pub fn is_volatile(self) -> bool {

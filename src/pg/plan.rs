@@ -31,6 +31,14 @@ impl Plan {
         Node(self.fields().planTree).fields().total_cost
     }
 
+    /// Whether it can run backward without a copy of its rows, which would hide its scans.
+    pub fn scrolls_in_place(self) -> bool {
+        let top = Node(self.fields().planTree);
+        // SAFETY: only reads the plan.
+        top.fields().type_ != NodeTag::T_Material
+            && unsafe { pg_sys::ExecSupportsBackwardScan(top.0) }
+    }
+
     /// From the top down, those of subplans included.
     pub(super) fn nodes(self) -> impl Iterator<Item = Node> {
         let tops = List::new(self.fields().subplans).iter().chain([Node(self.fields().planTree)]);

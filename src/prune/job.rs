@@ -4,9 +4,8 @@
 //! jobs. A job starts when its run first meets something to prune. It ends when the planner returns
 //! or raises; or, if another extension started that run behind our back, when its memory is freed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use hashbrown::HashMap;
@@ -30,6 +29,24 @@ pub struct Job {
     children: HashMap<Rel, Child>,
     parameters: Parameters,
     observer: Option<Box<Observer>>,
+    effect: Effect,
+}
+
+/// How a plan may differ from the stock one.
+#[derive(Clone, Copy, Default)]
+pub struct Effect {
+    pub changed_a_scan: bool,
+    pub dropped_a_shard: bool,
+}
+
+/// How the statement that is being planned is to be treated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Normal,
+    /// Somebody wants an account of it, so it has a job even if there is nothing to prune.
+    Observed,
+    /// It has no job, whatever the settings say.
+    Stock,
 }
 
 /// What the jobs of one statement did.
@@ -39,19 +56,21 @@ pub struct Account {
     pub cache: Usage,
 }
 
-/// Somebody wants an account of the statement that is being planned.
-static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
-
 thread_local! {
+    static MODE: Cell<Mode> = const { Cell::new(Mode::Normal) };
     static JOBS: RefCell<Vec<(Run, Rc<RefCell<Job>>)>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Job {
-    pub(super) fn find(run: Run) -> Option<Rc<RefCell<Job>>> {
+    /// The job of a run, which is started if it `is_needed`.
+    #[inline]
+    pub(super) fn of(run: Run, is_needed: impl FnOnce() -> bool) -> Option<Rc<RefCell<Job>>> {
+        let is_wanted = || Job::is_observed() || (MODE.get() == Mode::Normal && is_needed());
         JOBS.with_borrow(|jobs| jobs.iter().rfind(|job| job.0 == run).map(|job| job.1.clone()))
+            .or_else(|| is_wanted().then(|| Job::start(run)))
     }
 
-    pub(super) fn start(run: Run) -> Rc<RefCell<Job>> {
+    fn start(run: Run) -> Rc<RefCell<Job>> {
         run.when_freed::<Job>();
         let observer = Job::is_observed().then(Box::default);
         let job = Rc::new(RefCell::new(Job { observer, ..Job::default() }));
@@ -59,9 +78,8 @@ impl Job {
         job
     }
 
-    /// An observed run has a job even if there is nothing to prune, to tell why.
     pub(super) fn is_observed() -> bool {
-        IS_OBSERVED.load(Relaxed)
+        MODE.get() == Mode::Observed
     }
 
     /// Does some work for `rel`, and has the observer, if any, note its filter first and the time.
@@ -89,9 +107,12 @@ impl Job {
 
     fn hand_over(&mut self, parent: Rel, child: Rel) {
         let parent = self.parents.entry(parent).or_insert_with(|| {
-            Parent::new(parent, child, self.children.remove(&parent), &mut self.cache)
+            let origin = self.children.remove(&parent);
+            self.effect.dropped_a_shard |= origin.is_some() && parent.has_pruned_partitions();
+            Parent::new(parent, child, origin, &mut self.cache)
         });
         if let Some(record) = parent.hand_over(child, &mut self.parameters) {
+            self.effect.changed_a_scan = true;
             self.children.insert(child, record);
         }
     }
@@ -100,6 +121,7 @@ impl Job {
         for &table in task.tables() {
             let started = self.observer.is_some().then(Instant::now);
             let Some((outcome, record)) = task.handle(table, &mut self.cache) else { continue };
+            self.effect.changed_a_scan |= record.is_some();
             self.children.extend(record.map(|record| (table, record)));
             if let Some((observer, started)) = self.observer.as_mut().zip(started) {
                 observer.citus_tables.insert(table, (outcome, started.elapsed()));
@@ -112,6 +134,7 @@ impl Job {
     }
 
     fn finish(&mut self, rel: Rel) {
+        self.effect.dropped_a_shard |= self.children.contains_key(&rel) && rel.is_proven_empty();
         if let Some(parent) = self.parents.get_mut(&rel) {
             parent.finish(&mut self.parameters);
         } else if rel.family().is_none() {
@@ -175,14 +198,20 @@ impl Forget for Job {
 /// Ends the jobs that start while it exists.
 pub struct JobScope {
     outer_jobs: usize,
-    was_observed: bool,
+    outer_mode: Mode,
 }
 
 impl JobScope {
-    pub fn open(is_observed: bool) -> JobScope {
-        let was_observed = Job::is_observed();
-        IS_OBSERVED.store(is_observed, Relaxed);
-        JobScope { outer_jobs: JOBS.with_borrow(Vec::len), was_observed }
+    pub fn open(mode: Mode) -> JobScope {
+        JobScope { outer_jobs: JOBS.with_borrow(Vec::len), outer_mode: MODE.replace(mode) }
+    }
+
+    fn jobs(&self) -> Vec<Rc<RefCell<Job>>> {
+        JOBS.with_borrow(|all| all.iter().skip(self.outer_jobs).map(|job| job.1.clone()).collect())
+    }
+
+    pub(super) fn effect(&self) -> Effect {
+        self.jobs().first().map(|job| job.borrow().effect).unwrap_or_default()
     }
 
     /// Raises if a table never came back to us once its paths were built, which takes another
@@ -203,7 +232,7 @@ impl JobScope {
     /// Collects what the observers of its jobs have noted.
     pub fn account(&self) -> Account {
         let mut account = Account::default();
-        for (_, job) in JOBS.with_borrow(|jobs| jobs[self.outer_jobs.min(jobs.len())..].to_vec()) {
+        for job in self.jobs() {
             let mut job = job.borrow_mut();
             let scans = job.observer.take().into_iter().flat_map(|observer| observer.scans);
             account.scans.extend(scans.filter(|scan| !scan.rel.planner.is_min_max_trial()));
@@ -219,7 +248,7 @@ impl JobScope {
 
 impl Drop for JobScope {
     fn drop(&mut self) {
-        IS_OBSERVED.store(self.was_observed, Relaxed);
+        MODE.set(self.outer_mode);
         JOBS.with_borrow_mut(|jobs| jobs.truncate(self.outer_jobs));
     }
 }

@@ -12,6 +12,7 @@
 mod cache;
 mod child;
 mod conjunct;
+mod cursor;
 mod deferred;
 mod estimates;
 mod filter;
@@ -28,35 +29,41 @@ mod task;
 mod veil;
 mod workers;
 
-use crate::pg::{PartitionJoin, Rel, Restriction};
+use crate::pg::{PartitionJoin, Query, Rel, Request, Restriction};
 use crate::{settings, shards};
 pub use cache::{Cache, Usage};
 pub use conjunct::{Conjunct, objection};
+pub use cursor::Cursor;
 pub use fold::fold_long_ors;
 pub use hazard::Hazard;
 use job::Job;
-pub use job::{Account, JobScope};
+pub use job::{Account, JobScope, Mode};
 pub use observer::{Scan, arm_count};
 pub use outcome::Outcome;
 pub use route::{Routed, Router, has_arms};
 use task::Task;
 
+/// A statement's levels, and whether it has an OR, a list, or what may be a list of keys.
+pub fn survey(request: Request) -> (Vec<Query>, bool) {
+    let mut has_keys = false;
+    let levels = request.levels(|node| has_keys |= has_arms(node));
+    has_keys |= levels.iter().any(|level| level.generates_rows());
+    (levels, has_keys)
+}
+
 pub fn table_added(table: Rel) {
-    let is_observed = Job::is_observed();
-    let task = (is_observed || settings::arm_pruning()).then(|| Task::completed_by(table));
-    if let Some(task) = task.flatten().filter(|task| is_observed || task.has_arms()) {
-        let run = table.planner.run();
-        Job::find(run).unwrap_or_else(|| Job::start(run)).borrow_mut().take_on(&task);
+    let task = (Job::is_observed() || settings::arm_pruning()).then(|| Task::completed_by(table));
+    if let Some(task) = task.flatten().filter(|task| Job::is_observed() || task.has_arms())
+        && let Some(job) = Job::of(table.planner.run(), || true)
+    {
+        job.borrow_mut().take_on(&task);
     }
 }
 
 pub fn child_added(child: Rel) {
     let Some(parent) = child.parent() else { return };
-    let run = child.planner.run();
-    if let Some(job) = Job::find(run).or_else(|| {
-        (Job::is_observed() || (settings::arm_pruning() && may_prune(parent, child)))
-            .then(|| Job::start(run))
-    }) {
+    let is_needed = || settings::arm_pruning() && may_prune(parent, child);
+    if let Some(job) = Job::of(child.planner.run(), is_needed) {
         job.borrow_mut().child_added(parent, child);
     }
 }
@@ -70,14 +77,13 @@ fn may_prune(parent: Rel, child: Rel) -> bool {
 }
 
 pub fn paths_added(rel: Rel) {
-    let run = rel.planner.run();
-    if let Some(job) = Job::find(run).or_else(|| Job::is_observed().then(|| Job::start(run))) {
+    if let Some(job) = Job::of(rel.planner.run(), || false) {
         job.borrow_mut().paths_added(rel);
     }
 }
 
 pub fn partitions_joined(join: PartitionJoin) {
-    if let Some(job) = Job::find(join.planner.run()).filter(|_| settings::arm_pruning()) {
+    if let Some(job) = Job::of(join.planner.run(), || false).filter(|_| settings::arm_pruning()) {
         job.borrow_mut().partitions_joined(join);
     }
 }

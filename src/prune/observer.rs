@@ -87,6 +87,14 @@ impl Scan {
         }
     }
 
+    /// Notes that the statement got the stock plan after all.
+    pub fn undo(&mut self, reason: Reason) {
+        if !matches!(self.outcome(), Outcome::Skipped { .. }) {
+            self.in_citus = None;
+            (self.is_trimmed, self.split, self.reason) = (false, None, reason);
+        }
+    }
+
     pub fn outcome(&self) -> Outcome {
         let Scan { shards, arms_after, reason, .. } = *self;
         let tells_more = |outcome: &Outcome| {

@@ -105,6 +105,7 @@ fn reason(reason: Reason) -> &'static str {
         Reason::TooDeep => "its ANDs and ORs are nested too deeply",
         Reason::JoinsRangeDefault => "it spans a join with a range DEFAULT partition",
         Reason::MayRaise => "with fewer arms, an expression that can fail might run sooner",
+        Reason::Cursor => "the cursor might no longer scroll, or serve WHERE CURRENT OF",
         Reason::Volatile => "the filter calls a volatile function",
         Reason::Disabled => "enable_or_clause_arm_pruning is off",
     }

@@ -269,7 +269,9 @@ impl Branch {
         // The server prunes by a list of parameters as it stands, with a step for each.
         let is_listed = !matches!(self.role, Role::Join { .. })
             && split.columns[0].right.array_elements().is_some();
+        // `WHERE CURRENT OF` raises on a partition that the cursor has not started.
         let wanted = split.timing == Timing::Startup
+            && !split.top.planner.is_for_cursor()
             && split.is_complete
             && (split.is_exact || is_alone)
             && keyed.len() <= MOST_KEYED_TABLES

@@ -52,6 +52,8 @@ pub enum Reason {
     JoinsRangeDefault,
     /// With fewer arms, the server might evaluate something that raises ahead of its guard.
     MayRaise,
+    /// A cursor could do less with the pruned plan than with the stock one.
+    Cursor,
     /// The filter calls a volatile function, and must go on calling it as often.
     Volatile,
     /// Pruning is switched off.
