@@ -14,7 +14,12 @@ CREATE TABLE deep_1_1 PARTITION OF deep_1 FOR VALUES IN (1);
 CREATE TABLE deep_1_2 PARTITION OF deep_1 FOR VALUES IN (2);
 CREATE TABLE deep_2 PARTITION OF deep FOR VALUES IN (2);
 INSERT INTO deep VALUES (1, 1), (2, 2);
-ANALYZE t, kin, deep;
+CREATE TABLE thin (LIKE t) PARTITION BY LIST (k);
+CREATE TABLE thin_1 PARTITION OF thin FOR VALUES IN (1);
+CREATE TABLE thin_2 PARTITION OF thin FOR VALUES IN (2);
+INSERT INTO thin SELECT 1, generate_series(1, 10000);
+CREATE INDEX ON thin (v);
+ANALYZE t, kin, deep, thin;
 
 -- What is allowed on the second row of a cursor.
 CREATE FUNCTION abilities(declaration text, target text, pruning boolean) RETURNS text LANGUAGE plpgsql AS $$
@@ -39,7 +44,7 @@ CREATE VIEW cursors AS
 SELECT name, target, kind, format('%s CURSOR FOR SELECT * FROM %s WHERE %s %s', scroll, target, filter, locking) AS declaration
 FROM (VALUES ('a long list drops a child', 'kin', format('k IN (%s)', arms('%s', 101, ','))),
              ('an arm drops a sub-partition', 'deep', '(k = 1 AND v = 1) OR (k = 2 AND v = 2)'),
-             ('a trimmed list takes a bitmap', 't', format('k IN (1, %s)', arms('1%s + 100', 9, ',') || ',' || arms('%s + 120', 50, ',')))
+             ('an arm takes a bitmap', 'thin', '(k = 1 AND (v < 3 OR v > 9999)) OR k = 2')
      ) AS filters (name, target, filter),
      (VALUES ('plain', '', ''), ('scroll', 'SCROLL', ''), ('no scroll', 'NO SCROLL', ''), ('locking', '', 'FOR UPDATE')
      ) AS kinds (kind, scroll, locking);
