@@ -100,6 +100,20 @@ SELECT string_agg(DISTINCT same_rows(format($$EXECUTE by_name('n%s', '{}', 'n%1$
                                      'SELECT 1::bigint'), ', ') FROM generate_series(1, 20) i;
 RESET plan_cache_mode;
 
+-- Only the join keeps the cast from the row (2, 'x'). With a lone arm to scan by, it would not.
+CREATE TABLE facts (k int, s text) PARTITION BY LIST (k);
+CREATE TABLE facts_1 PARTITION OF facts FOR VALUES IN (1);
+CREATE TABLE facts_2 PARTITION OF facts DEFAULT;
+INSERT INTO facts SELECT k, CASE k WHEN 2 THEN 'x' ELSE '7' END FROM generate_series(1, 5000) k;
+CREATE INDEX ON facts (k);
+ANALYZE facts;
+SET enable_bitmapscan = off;
+\set q 'SELECT * FROM facts JOIN (VALUES (1), (3)) keys (k) USING (k) WHERE (k = 2 AND s::int > 5) OR (k = 1 AND s = ''7'')'
+SELECT same_rows(:'q');
+RESET enable_bitmapscan;
+SELECT orprune.explain(query) #>> '{arm_pruning, 0, reason}' AS reason FROM unnest(ARRAY[:'q',
+    replace(:'q', 's::int', '10 / length(s)'), replace(:'q', 's::int', 'length(s) / 10')]) AS query;
+
 -- Planning nests, and an error in the inner run leaves the outer one whole.
 CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql STABLE AS $$
 BEGIN

@@ -4,6 +4,7 @@
 //! until the server announces a change to the catalogs they came from.
 
 use std::cell::RefCell;
+use std::ffi::CStr;
 
 use hashbrown::HashMap;
 use pgrx::pg_sys::{self, InvalidOid, Oid, SysCacheIdentifier};
@@ -22,6 +23,8 @@ pub struct Operator {
     pub leakproof: bool,
     /// It is leakproof, or an equality that the planner already applies in any order it likes.
     pub cannot_raise: bool,
+    /// It is `/` or `%`.
+    pub divides: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +86,8 @@ pub fn operator(oid: Oid) -> Operator {
             function,
             leakproof: is_leakproof(function),
             commutator: valid(pg_sys::get_commutator(oid)),
+            divides: pg_sys::get_op_rettype(oid) != pg_sys::BOOLOID
+                && [c"/", c"%"].contains(&CStr::from_ptr(pg_sys::get_opname(oid))),
             left_type,
             right_type,
             strict: pg_sys::func_strict(function),
@@ -215,7 +220,7 @@ pub(super) fn hash_function(family: Oid, operator: Oid, kind: i16) -> Option<Oid
 
 pub fn database_name() -> String {
     // SAFETY: the database that we are connected to exists.
-    unsafe { std::ffi::CStr::from_ptr(pg_sys::get_database_name(pg_sys::MyDatabaseId)) }
+    unsafe { CStr::from_ptr(pg_sys::get_database_name(pg_sys::MyDatabaseId)) }
         .to_string_lossy()
         .into_owned()
 }

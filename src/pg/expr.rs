@@ -174,6 +174,12 @@ impl Expr {
             .map(|test| Expr(test.arg.cast()))
     }
 
+    /// Whether it is a cast by way of a type's input function, which refuses text of another form.
+    pub fn is_cast_from_text(self) -> bool {
+        self.downcast::<pg_sys::CoerceViaIO>(NodeTag::T_CoerceViaIO)
+            .is_some_and(|cast| ![pg_sys::TEXTOID, pg_sys::VARCHAROID].contains(&cast.resulttype))
+    }
+
     /// Whether this clause is the constant FALSE.
     pub fn is_false(self) -> bool {
         matches!(self.shape(), Shape::Constant(Some(value)) if value.datum.value() == 0)

@@ -74,7 +74,7 @@ pub fn objection(hazard: Hazard, filter: Hazard, planner: Planner) -> Option<Rea
     if hazard.too_deep {
         return Some(Reason::TooDeep);
     }
-    hazard.raises_early.then_some(Reason::MayRaise)
+    (hazard.raises_early || filter.hangs_on_join).then_some(Reason::MayRaise)
 }
 
 /// Routes a clause of the filter, given its hazard and the filter's, if that is safe and of use.

@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use crate::pg::{Expr, Planner, Shape, catalog, check_for_interrupts};
+use crate::pg::{Condition, Expr, Planner, Shape, catalog, check_for_interrupts};
 
 /// We walk no deeper into a clause than this, and so never run out of stack where the server would
 /// not. The planner has flattened every AND in an AND, and every OR in an OR.
@@ -28,6 +28,8 @@ pub struct Hazard {
     pub has_columns: bool,
     /// It is nested too deeply to look at, and nothing may recurse into it.
     pub too_deep: bool,
+    /// Of a whole filter: see [`Hazard::of_level`].
+    pub hangs_on_join: bool,
 }
 
 impl BitOr for Hazard {
@@ -41,6 +43,7 @@ impl BitOr for Hazard {
             has_lazy_subquery: self.has_lazy_subquery | other.has_lazy_subquery,
             has_row_subquery: self.has_row_subquery | other.has_row_subquery,
             too_deep: self.too_deep | other.too_deep,
+            hangs_on_join: self.hangs_on_join | other.hangs_on_join,
             deferred: self.deferred | other.deferred,
             varies: self.varies | other.varies,
             has_columns: self.has_columns | other.has_columns,
@@ -54,6 +57,23 @@ impl Hazard {
         // The server's test for volatile functions does not look into a planned subquery.
         let hidden = found.has_row_subquery && planner.run().subqueries_have_effects();
         Hazard { volatile: found.volatile || hidden, ..found }
+    }
+
+    /// What every filter of a query level has to allow for: that it has a join, and a condition
+    /// which is apt to raise on rows that only the join keeps from it, as `value::int > 5` does in
+    /// a table of all kinds of values. Fewer arms mean other costs, and so maybe another join.
+    pub fn of_level(planner: Planner) -> Hazard {
+        let (conditions, joined) = planner.level().join_tree();
+        let is_brittle = |node: Expr| match node.shape() {
+            Shape::Operator(call) => {
+                catalog::operator(call.operator).divides && call.right.has_columns()
+            }
+            _ => node.is_cast_from_text() && node.has_columns(),
+        };
+        let mut conjuncts = conditions.iter().flat_map(Condition::conjuncts);
+        let hangs_on_join =
+            joined.len() > 1 && conjuncts.any(|it| it.contains(&mut { is_brittle }));
+        Hazard { hangs_on_join, ..Hazard::default() }
     }
 
     #[inline]

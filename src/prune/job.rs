@@ -18,7 +18,7 @@ use super::observer::{Observer, Scan};
 use super::parent::Parent;
 use super::task::Task;
 use crate::citus;
-use crate::pg::{Expr, Forget, PartitionJoin, Rel, Run, Shape};
+use crate::pg::{Expr, Forget, PartitionJoin, Planner, Rel, Run, Shape};
 use crate::runtime::Parameters;
 
 #[derive(Default)]
@@ -27,6 +27,7 @@ pub struct Job {
     /// Keyed by the planner's own structures: range-table indexes repeat between query levels.
     parents: HashMap<Rel, Parent>,
     children: HashMap<Rel, Child>,
+    levels: HashMap<Planner, Hazard>,
     parameters: Parameters,
     observer: Option<Box<Observer>>,
     effect: Effect,
@@ -109,7 +110,9 @@ impl Job {
         let parent = self.parents.entry(parent).or_insert_with(|| {
             let origin = self.children.remove(&parent);
             self.effect.dropped_a_shard |= origin.is_some() && parent.has_pruned_partitions();
-            Parent::new(parent, child, origin, &mut self.cache)
+            let level =
+                self.levels.entry(parent.planner).or_insert_with_key(|&it| Hazard::of_level(it));
+            Parent::new(parent, child, origin, *level, &mut self.cache)
         });
         if let Some(record) = parent.hand_over(child, &mut self.parameters) {
             self.effect.changed_a_scan = true;

@@ -46,7 +46,13 @@ pub struct Parent {
 
 impl Parent {
     /// `origin` is its record as a child, if it has one.
-    pub fn new(rel: Rel, first_child: Rel, origin: Option<Child>, cache: &mut Cache) -> Parent {
+    pub fn new(
+        rel: Rel,
+        first_child: Rel,
+        origin: Option<Child>,
+        level: Hazard,
+        cache: &mut Cache,
+    ) -> Parent {
         let mut parent = Parent {
             rel,
             shards: None,
@@ -55,7 +61,7 @@ impl Parent {
             hidden: Vec::new(),
             all_join_clauses: None,
             columns: None,
-            hazard: Hazard::default(),
+            hazard: level,
             rewritten: origin.as_ref().map(|origin| origin.subtree.may_be_misjudged),
             subtrees: HashMap::new(),
             inherited_keys: origin.as_ref().map_or(0.0, |origin| origin.keys),
@@ -71,7 +77,7 @@ impl Parent {
         order::apply(&origin.pins, rel);
 
         parent.route_filter(origin.veiled, cache);
-        let may_change = settings::arm_pruning() && !parent.hazard.volatile;
+        let may_change = settings::arm_pruning() && !parent.hazard.volatile && !level.hangs_on_join;
         let may_split =
             may_change && rel.family() == Some(Family::Partitions) && guc::partition_pruning();
         parent.deferred = deferred::find(rel, &parent.conjuncts, origin.shares, may_split);

@@ -111,6 +111,7 @@ impl<'a> Study<'a> {
                 conjunct.clause.factored().map(move |piece| (at, piece))
             });
         let pieces: Vec<_> = pieces.collect();
+        self.hazard = Hazard::of_level(scan.rel.planner);
         for &planned in &scan.filter {
             check_for_interrupts();
             let hazard = Hazard::of(planned, scan.rel.planner);

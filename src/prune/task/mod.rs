@@ -96,7 +96,7 @@ impl Task {
     }
 
     fn risks(&self) -> Risks {
-        let (mut hazard, mut equates_raising) = (Hazard::default(), false);
+        let (mut hazard, mut equates_raising) = (Hazard::of_level(self.planner), false);
         for conjunct in self.conjuncts().filter(|&conjunct| Pairs::of(conjunct).is_none()) {
             let own = Hazard::of(conjunct, self.planner);
             equates_raising |= own.raises
