@@ -44,6 +44,7 @@ CREATE VIEW cursors AS
 SELECT name, target, kind, format('%s CURSOR FOR SELECT * FROM %s WHERE %s %s', scroll, target, filter, locking) AS declaration
 FROM (VALUES ('a long list drops a child', 'kin', format('k IN (%s)', arms('%s', 101, ','))),
              ('an arm drops a sub-partition', 'deep', '(k = 1 AND v = 1) OR (k = 2 AND v = 2)'),
+             ('a probe needs a sort', 't', '(k, v) IN ((82, 3), (76, 1), (85, 4), (185, 4), (155, 1), (156, 1)) ORDER BY k, v'),
              ('an arm takes a bitmap', 'thin', '(k = 1 AND (v < 3 OR v > 9999)) OR k = 2')
      ) AS filters (name, target, filter),
      (VALUES ('plain', '', ''), ('scroll', 'SCROLL', ''), ('no scroll', 'NO SCROLL', ''), ('locking', '', 'FOR UPDATE')

@@ -99,7 +99,8 @@ fn prepare(request: Request, is_reported: bool) -> Role {
         for Table { level, index, entry } in managed {
             // Citus plans parts of a statement again, and prints an INSERT's target in its own way.
             // A report wants the conjuncts as they were written, and sends no task.
-            if !is_marked(entry) && entry.marked_as() == 0 && !level.inserts_into(index) {
+            let is_free = !is_marked(entry) && !level.returns_as(MARK);
+            if is_free && entry.marked_as() == 0 && !level.inserts_into(index) {
                 entry.prefix_alias(MARK);
                 packed::pack(request, level, index, entry);
             }

@@ -197,6 +197,14 @@ pub fn merge_condition(_query: &pg_sys::Query) -> *mut pg_sys::Node {
     return _query.mergeJoinCondition;
 }
 
+/// The names of OLD and NEW in RETURNING, which only 18 has. Each may be null.
+pub fn returning_aliases(_query: &pg_sys::Query) -> [*const std::ffi::c_char; 2] {
+    #[cfg(not(feature = "pg18"))]
+    return [std::ptr::null(); 2];
+    #[cfg(feature = "pg18")]
+    return [_query.returningOldAlias, _query.returningNewAlias];
+}
+
 type Mutator = unsafe extern "C-unwind" fn(*mut pg_sys::Node, *mut c_void) -> *mut pg_sys::Node;
 
 unsafe extern "C-unwind" {
@@ -262,20 +270,26 @@ unsafe extern "C-unwind" {
     ) -> bool;
 }
 
-/// Every set of run-time pruning steps in a plan, for the caller to empty.
-#[cfg(feature = "pg18")]
-pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::PartitionPruneInfo> {
-    // SAFETY: the caller passes a plan of its own.
-    unsafe {
-        let relations = super::List::<Expr>::new((*plan).rtable).len() as i32;
-        (*plan).unprunableRelids = pg_sys::bms_add_range((*plan).unprunableRelids, 1, relations);
-        super::List::<Expr>::new((*plan).partPruneInfos).iter().map(|info| info.0.cast()).collect()
+/// Tells the executor that none of the plan's tables will be pruned, where it wants to know.
+pub fn expect_no_pruning(_plan: super::Plan) {
+    #[cfg(feature = "pg18")]
+    {
+        let count = super::List::<Expr>::new(_plan.fields().rtable).len() as i32;
+        // SAFETY: extends the plan's own set.
+        let all = unsafe { pg_sys::bms_add_range(_plan.fields().unprunableRelids, 1, count) };
+        _plan.edit(|plan| plan.unprunableRelids = all);
     }
+}
+
+/// Every set of run-time pruning steps in a plan.
+#[cfg(feature = "pg18")]
+pub fn pruning_of(plan: super::Plan) -> Vec<*mut pg_sys::PartitionPruneInfo> {
+    super::List::<Expr>::new(plan.fields().partPruneInfos).iter().map(|it| it.0.cast()).collect()
 }
 
 /// Before 18 they are kept in the nodes that use them.
 #[cfg(not(feature = "pg18"))]
-pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::PartitionPruneInfo> {
+pub fn pruning_of(plan: super::Plan) -> Vec<*mut pg_sys::PartitionPruneInfo> {
     // SAFETY: each node is cast to what its tag names.
     let pruning = |node: super::plan::Node| unsafe {
         match node.fields().type_ {
@@ -286,5 +300,5 @@ pub unsafe fn take_pruning(plan: *mut pg_sys::PlannedStmt) -> Vec<*mut pg_sys::P
             _ => std::ptr::null_mut(),
         }
     };
-    super::Plan(plan).nodes().map(pruning).filter(|pruning| !pruning.is_null()).collect()
+    plan.nodes().map(pruning).filter(|pruning| !pruning.is_null()).collect()
 }

@@ -6,7 +6,9 @@ use pgrx::pg_sys::{self, JoinType, NodeTag, Oid, RTEKind};
 
 use super::list::members;
 use super::memory::palloc;
-use super::{Entry, Expr, List, Planner, Query, Rel, Shape, Source, check_stack_depth, unbound};
+use super::{
+    Entry, Expr, List, Planner, Query, Rel, Shape, Source, check_stack_depth, compat, unbound,
+};
 
 /// What the planner is called with.
 #[derive(Clone, Copy)]
@@ -53,9 +55,13 @@ impl Request {
         self.options & pg_sys::CURSOR_OPT_FAST_PLAN != 0
     }
 
-    /// For a cursor, whether the server lets it go backward if its plan can.
+    /// For a cursor, whether it does not say NO SCROLL.
     pub fn may_scroll(self) -> bool {
-        self.options & pg_sys::CURSOR_OPT_NO_SCROLL == 0 && self.top.fields().rowMarks.is_null()
+        self.options & pg_sys::CURSOR_OPT_NO_SCROLL == 0
+    }
+
+    pub fn locks_rows(self) -> bool {
+        !self.top.fields().rowMarks.is_null()
     }
 
     pub fn is_volatile(self) -> bool {
@@ -87,6 +93,14 @@ impl Query {
         let excluded = unsafe { level.onConflict.as_ref() }.map(|clause| clause.exclRelIndex);
         level.commandType == pg_sys::CmdType::CMD_INSERT
             && (level.resultRelation == index as i32 || excluded == Some(index as i32))
+    }
+
+    /// Whether RETURNING gives OLD or NEW an alias that starts so.
+    pub fn returns_as(self, prefix: &str) -> bool {
+        // SAFETY: each is a string of the query's.
+        let is_such =
+            |alias| unsafe { CStr::from_ptr(alias) }.to_bytes().starts_with(prefix.as_bytes());
+        compat::returning_aliases(self.fields()).into_iter().filter(|it| !it.is_null()).any(is_such)
     }
 
     /// Whether it makes rows out of VALUES or a function.

@@ -4,7 +4,7 @@ use itertools::Either;
 use pgrx::pg_sys::{self, NodeTag, Oid};
 
 use super::list::members;
-use super::{Entry, List};
+use super::{Entry, Expr, List, compat};
 
 view!(
     /// A finished plan.
@@ -13,6 +13,7 @@ view!(
 );
 
 view!(Node, pg_sys::Plan);
+view!(Pruning, pg_sys::PartitionedRelPruneInfo);
 
 /// A table that is scanned, with the [mark](Entry::mark) of its entry.
 pub type Scanned = (u32, Oid);
@@ -31,19 +32,41 @@ impl Plan {
         Node(self.fields().planTree).fields().total_cost
     }
 
-    /// Whether it can run backward without a copy of its rows, which would hide its scans.
-    pub fn scrolls_in_place(self) -> bool {
-        let top = Node(self.fields().planTree);
+    pub fn runs_backward(self) -> bool {
         // SAFETY: only reads the plan.
-        top.fields().type_ != NodeTag::T_Material
-            && unsafe { pg_sys::ExecSupportsBackwardScan(top.0) }
+        unsafe { pg_sys::ExecSupportsBackwardScan(self.fields().planTree) }
+    }
+
+    /// Whether it only scans one table, but sorts, merges or stores the rows on their way out.
+    pub fn holds_rows_of_one_table(self) -> bool {
+        use NodeTag::*;
+        let has = |kinds: &[NodeTag]| {
+            Node::below([Node(self.fields().planTree)]).any(|it| kinds.contains(&it.fields().type_))
+        };
+        has(&[T_Sort, T_IncrementalSort, T_MergeAppend, T_Material])
+            && !has(&[T_NestLoop, T_MergeJoin, T_HashJoin, T_Agg, T_WindowAgg])
+    }
+
+    pub fn prunes_at_startup(self) -> bool {
+        self.pruned_tables().any(|table| !table.fields().initial_pruning_steps.is_null())
+    }
+
+    /// The steps by which each partitioned table is pruned at run time.
+    pub(super) fn pruned_tables(self) -> impl Iterator<Item = Pruning> {
+        // SAFETY: each has a list of trees, and a tree is a list of its tables.
+        let trees = |all: *mut pg_sys::PartitionPruneInfo| {
+            List::<Expr>::new(unsafe { (*all).prune_infos }).iter()
+        };
+        compat::pruning_of(self)
+            .into_iter()
+            .flat_map(trees)
+            .flat_map(|tree| List::new(tree.0.cast()).iter())
     }
 
     /// From the top down, those of subplans included.
     pub(super) fn nodes(self) -> impl Iterator<Item = Node> {
         let tops = List::new(self.fields().subplans).iter().chain([Node(self.fields().planTree)]);
-        let mut pending: Vec<_> = tops.filter(|node| !node.0.is_null()).collect();
-        std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.children())))
+        Node::below(tops.filter(|node| !node.0.is_null()))
     }
 
     /// Tells whether two plans of one statement differ.
@@ -71,6 +94,12 @@ impl Plan {
 }
 
 impl Node {
+    /// These and all under them.
+    fn below(tops: impl IntoIterator<Item = Node>) -> impl Iterator<Item = Node> {
+        let mut pending = Vec::from_iter(tops);
+        std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.children())))
+    }
+
     fn children(self) -> impl Iterator<Item = Node> {
         use NodeTag::*;
         let (node, none) = (self.0, std::ptr::null_mut());

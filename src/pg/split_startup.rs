@@ -13,7 +13,7 @@ use pgrx::pg_sys::{self, NodeTag, ParamExternData, ParamListInfo};
 use super::guard::{attempt, guard};
 use super::memory::{self, in_context, palloc};
 use super::split_plan::AT_STARTUP;
-use super::{Expr, List, Value, compat, private};
+use super::{Expr, List, Plan, Value, compat, private};
 use crate::runtime::Recipe;
 
 /// What a query is to start with in the place of its own.
@@ -155,18 +155,15 @@ unsafe extern "C-unwind" fn fetch(
 
 /// A copy of the plan that starts every partition, and no worker: those get all parameters at once.
 unsafe fn without_pruning(plan: *mut pg_sys::PlannedStmt) -> *mut pg_sys::PlannedStmt {
-    // SAFETY: changes only the copy, whose pruning lists hold the nodes that they are cast to.
-    unsafe {
-        let copy = pg_sys::copyObjectImpl(plan.cast()).cast::<pg_sys::PlannedStmt>();
-        (*copy).parallelModeNeeded = false;
-        for pruning in compat::take_pruning(copy) {
-            let trees = List::<Expr>::new((*pruning).prune_infos).iter();
-            for table in trees.flat_map(|tree| List::<Expr>::new(tree.0.cast()).iter()) {
-                let table = &mut *table.0.cast::<pg_sys::PartitionedRelPruneInfo>();
-                (table.initial_pruning_steps, table.exec_pruning_steps) = (null_mut(), null_mut());
-                table.execparamids = null_mut();
-            }
-        }
-        copy
+    // SAFETY: the caller passes a plan.
+    let copy = Plan(unsafe { pg_sys::copyObjectImpl(plan.cast()) }.cast());
+    copy.edit(|plan| plan.parallelModeNeeded = false);
+    compat::expect_no_pruning(copy);
+    for table in copy.pruned_tables() {
+        table.edit(|table| {
+            (table.initial_pruning_steps, table.exec_pruning_steps) = (null_mut(), null_mut());
+            table.execparamids = null_mut();
+        });
     }
+    copy.0
 }

@@ -229,3 +229,11 @@ fn join_reordering_and_run_time_splits_leave_citus_undisturbed() {
         }
     }
 }
+
+#[test]
+fn a_mark_does_not_take_a_name_that_returning_uses() {
+    let mut db = Fixture::new("returning");
+    let has_aliases = db.client.value("SHOW server_version_num").as_str() >= "180000";
+    let aliases = if has_aliases { "WITH (NEW AS orprune_t)" } else { "" };
+    db.assert_same_rows(&format!("UPDATE t SET s = 'z' WHERE k IN (1, 2) RETURNING {aliases} k"));
+}
