@@ -43,11 +43,9 @@ impl Request {
     pub fn has_text_of(self, bytes: usize) -> bool {
         match usize::try_from(self.top.fields().stmt_len) {
             Ok(length @ 1..) => length >= bytes,
-            // SAFETY: the text is null or a string. The statement runs to its end.
-            _ => {
-                !self.source.0.is_null()
-                    && unsafe { unbound::strnlen(self.source.0, bytes) } == bytes
-            }
+            _ if self.source.0.is_null() => false,
+            // SAFETY: the text is a string. The statement runs to its end.
+            _ => unsafe { unbound::strnlen(self.source.0, bytes) == bytes },
         }
     }
 

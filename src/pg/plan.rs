@@ -53,8 +53,8 @@ impl Plan {
 
     /// The steps by which each partitioned table is pruned at run time.
     pub(super) fn pruned_tables(self) -> impl Iterator<Item = Pruning> {
-        // SAFETY: each has a list of trees, and a tree is a list of its tables.
         let trees = |all: *mut pg_sys::PartitionPruneInfo| {
+            // SAFETY: each has a list of trees, and a tree is a list of its tables.
             List::<Expr>::new(unsafe { (*all).prune_infos }).iter()
         };
         compat::pruning_of(self)

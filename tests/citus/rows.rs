@@ -235,5 +235,6 @@ fn a_mark_does_not_take_a_name_that_returning_uses() {
     let mut db = Fixture::new("returning");
     let has_aliases = db.client.value("SHOW server_version_num").as_str() >= "180000";
     let aliases = if has_aliases { "WITH (NEW AS orprune_t)" } else { "" };
-    db.assert_same_rows(&format!("UPDATE t SET s = 'z' WHERE k IN (1, 2) RETURNING {aliases} k"));
+    let filter = pairs(SHORT);
+    db.assert_same_rows(&format!("UPDATE t SET s = 'z' WHERE {filter} RETURNING {aliases} k"));
 }
