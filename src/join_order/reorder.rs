@@ -24,10 +24,7 @@ pub fn reorder(planner: Planner, join: &Chunk) -> Result<Rel, Reason> {
     let shortlist = shortlist.ok_or(Reason::BudgetExceeded)?;
 
     planner.forget_joins_between(&inputs);
-    if shortlist.stock_will_do {
-        return Ok(join.plan_as_stock(planner));
-    }
-    Ok(build(planner, &inputs, &shortlist.joins).unwrap_or_else(|| {
+    Ok(build(planner, &inputs, &shortlist).unwrap_or_else(|| {
         // The server knows rules that the model does not, and may refuse every order listed.
         pgrx::debug1!("join reordering fell back on the stock search");
         planner.forget_joins_between(&inputs);

@@ -16,6 +16,7 @@ use super::conjunct;
 use super::hazard::Hazard;
 use super::observer::{Observer, Scan};
 use super::parent::Parent;
+use super::route::has_arms;
 use super::task::Task;
 use crate::citus;
 use crate::pg::{Expr, Forget, PartitionJoin, Planner, Rel, Run, Shape};
@@ -110,9 +111,13 @@ impl Job {
         let parent = self.parents.entry(parent).or_insert_with(|| {
             let origin = self.children.remove(&parent);
             self.effect.dropped_a_shard |= origin.is_some() && parent.has_pruned_partitions();
-            let level =
-                self.levels.entry(parent.planner).or_insert_with_key(|&it| Hazard::of_level(it));
-            Parent::new(parent, child, origin, *level, &mut self.cache)
+            let mut clauses = parent.filter().iter().chain(parent.join_filter().iter());
+            let has_keys = clauses.any(|conjunct| has_arms(conjunct.clause()))
+                || parent.planner.key_sources().next().is_some();
+            let level = has_keys.then(|| {
+                *self.levels.entry(parent.planner).or_insert_with_key(|&it| Hazard::of_level(it))
+            });
+            Parent::new(parent, child, origin, level.unwrap_or_default(), &mut self.cache)
         });
         if let Some(record) = parent.hand_over(child, &mut self.parameters) {
             self.effect.changed_a_scan = true;

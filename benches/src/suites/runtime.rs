@@ -17,7 +17,10 @@ pub fn run(bench: &mut Bench) {
         (Work::new(table, Shape::AnySubquery, 1000), AtLeast(4.0)),
         (Work::new(table, Shape::Unnest, 1000), AtLeast(10.0)),
     ];
+    // These wait mostly for memory, and so vary more from one round to the next.
+    bench.patience = 6;
     super::off_against_on(bench, "Keys known only at execution", cells);
+    bench.patience = 1;
 
     let sizes =
         if bench.quick { &[(2, 2)][..] } else { &[(2, 2), (2, 100), (16, 10), (64, 2), (64, 100)] };

@@ -25,7 +25,6 @@ pub use graph::{Condition, Graph, Input, Kind, Lookup, Prices, SharedKey, Specia
 use model::{Model, Part, Pipeline};
 use orders::Orders;
 pub use set::Set;
-use shortlist::Shortlist;
 pub use tree::{Budget, Join};
 use tree::{CrossProducts, Tree, best_in_order, best_of_all, greedy};
 
@@ -73,15 +72,15 @@ impl Shortcut {
     }
 }
 
-/// The joins for the server to build. `None` if no complete order was found within the budget.
-/// `poll` is called often, and may unwind.
+/// The joins for the server to build, each after all that make its halves. `None` if no complete
+/// order was found within the budget. `poll` is called often, and may unwind.
 pub fn shortlist(
     graph: &Graph,
     written: &Written,
     shortcuts: &[Shortcut],
     budget: Budget,
     poll: fn(),
-) -> Option<Shortlist> {
+) -> Option<Vec<Join>> {
     let mut search = Search { budget, poll };
     let model = Model::new(graph);
     let orders = Orders::new(&model);

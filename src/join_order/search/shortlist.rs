@@ -14,19 +14,10 @@ const MOST: usize = 16;
 const HOPELESS: f64 = 3.0;
 /// A pipeline is listed, room or not, unless it is priced this many times above the best.
 const PROMISING: f64 = 1.5;
-/// The model cannot tell a gain of less than this from a loss.
-const DOUBTFUL: f64 = 1.1;
 /// A stock search of up to so many joins for each input takes about as long as ours.
 const QUICK: usize = 30;
 /// A plan that costs so many rows for each of those joins can afford them all, beside our own.
 const ROWS_PER_STOCK_JOIN: f64 = 400.0;
-
-pub struct Shortlist {
-    /// Each comes after all that make its halves.
-    pub joins: Vec<Join>,
-    /// The stock search is quick, and no other order is clearly better than the one it will find.
-    pub stock_will_do: bool,
-}
 
 /// `trees` is sorted by cost. `stock` is the best tree within the stock chunks, and `stock_joins`
 /// are all that the stock search would build.
@@ -36,14 +27,14 @@ pub fn choose(
     pipelines: &[Tree],
     stock: Option<&Tree>,
     stock_joins: &[Join],
-) -> Shortlist {
+) -> Vec<Join> {
     let best = &trees[0];
     let lowest = pipelines.iter().map(|tree| tree.top.cost).fold(best.top.cost, f64::min);
     let within = |factor: f64| move |tree: &&Tree| tree.top.cost <= lowest * factor;
     let inputs = model.leaves.len();
     let room = effort(model, lowest, LEAST * inputs..=MOST * inputs);
 
-    let mut list = Draft { joins: Vec::new(), listed: HashSet::new(), room };
+    let mut list = Shortlist { joins: Vec::new(), listed: HashSet::new(), room };
     let is_quick = stock_joins.len() <= QUICK * inputs;
     let is_dear = lowest >= stock_joins.len() as f64 * ROWS_PER_STOCK_JOIN * model.graph.prices.row;
     if is_quick && is_dear && stock.filter(within(HOPELESS)).is_some() {
@@ -64,19 +55,16 @@ pub fn choose(
     }
     // The sort is stable, since the first join that makes a set gives it its row estimate.
     list.joins.sort_by_key(|join| join.inputs().len());
-    Shortlist {
-        joins: list.joins,
-        stock_will_do: is_quick && stock.filter(within(DOUBTFUL)).is_some(),
-    }
+    list.joins
 }
 
-struct Draft {
+struct Shortlist {
     joins: Vec<Join>,
     listed: HashSet<Join>,
     room: usize,
 }
 
-impl Draft {
+impl Shortlist {
     fn add(&mut self, joins: &[Join]) {
         self.joins.extend(joins.iter().filter(|join| self.listed.insert(**join)));
     }

@@ -93,7 +93,7 @@ fn unlimited() -> Budget {
 }
 
 fn search(graph: &Graph, shortcuts: &[Shortcut], budget: Budget) -> Option<Vec<Join>> {
-    shortlist(graph, &in_chunks(graph.inputs.len()), shortcuts, budget, || ()).map(|it| it.joins)
+    shortlist(graph, &in_chunks(graph.inputs.len()), shortcuts, budget, || ())
 }
 
 /// Every legal tree without a cross product whose leaves are in this order, one by one.
