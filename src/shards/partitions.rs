@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::intervals::{Axis, Extent};
 use super::{Comparison, Kind, Reach, Reason, ShardId, Term, mentions};
 use crate::pg::catalog::{self, BtreeFamily, Test};
-use crate::pg::{AttrNumber, Bounds, Expr, Locator, Oid, PartitionKey, Rel, Shape, Strategy};
+use crate::pg::{AttrNumber, Bounds, Call, Expr, Locator, Oid, PartitionKey, Rel, Shape, Strategy};
 
 pub struct Partitions {
     rel: Rel,
@@ -27,6 +27,15 @@ pub struct Partitions {
     locators: Vec<(SmallVec<[Oid; 4]>, Locator)>,
     /// The values of the first key column that a range DEFAULT partition can hold.
     gaps: OnceCell<Option<Axis>>,
+}
+
+/// An operator that is applied to a column of the key.
+struct KeyTest {
+    key: PartitionKey,
+    operator: Oid,
+    collation: Oid,
+    /// The other operand, unless it is a constant.
+    other: Option<Expr>,
 }
 
 impl Partitions {
@@ -132,57 +141,70 @@ impl Partitions {
         Axis::new(key.expr, key.btree_family()?, key.collation, vec![Extent::Any(gaps.collect())])
     }
 
+    fn key_for(&self, operand: Expr) -> Option<PartitionKey> {
+        self.keys.iter().copied().find(|key| key.expr.equals(operand.unlabelled()))
+    }
+
     /// Why a term that mentions the key rules out no partition.
     fn why_all(&self, term: &Term, all_terms: &[Term]) -> Reason {
-        let (Shape::Operator(call) | Shape::Any(call) | Shape::All(call)) = term.to_expr().shape()
-        else {
-            let is_key =
-                |operand: &Expr| self.keys.iter().any(|key| key.expr.equals(operand.unlabelled()));
-            let is_test_of_key = |test: &Expr| {
-                test.data_type() == term.subject().data_type() && test.children().iter().any(is_key)
-            };
-            let tests_key = term.subject().children().iter().any(is_key) || is_key(&term.subject());
-            return match term.subject().shape() {
-                Shape::Function(_) => Reason::KeyInExpression,
-                Shape::Other if tests_key => Reason::OperatorMismatch,
-                _ if tests_key => Reason::SpansAllShards,
-                // `k IS NOT DISTINCT FROM 1`, `(k = 1) IS TRUE`
-                Shape::Inert if term.subject().children().iter().any(is_test_of_key) => {
-                    Reason::OperatorMismatch
-                }
-                _ => Reason::KeyInExpression,
-            };
+        let test = match (term, term.subject().shape()) {
+            (Term::Comparison(term), _) => self.key_for(term.operand).map(|key| KeyTest {
+                key,
+                operator: term.operator,
+                collation: term.collation,
+                other: None,
+            }),
+            (_, Shape::Operator(call) | Shape::Any(call) | Shape::All(call)) => {
+                let Call { operator, collation, left, right } = call;
+                [(left, right), (right, left)].into_iter().find_map(|(operand, other)| {
+                    let other = Some(other).filter(|it| !matches!(it.shape(), Shape::Constant(_)));
+                    Some(KeyTest { key: self.key_for(operand)?, operator, collation, other })
+                })
+            }
+            _ => return self.why_not_an_operator(term.subject()),
         };
-        let sides = [(call.left, call.right), (call.right, call.left)];
-        let Some((key, other)) = sides.into_iter().find_map(|(operand, other)| {
-            Some((*self.keys.iter().find(|key| key.expr.equals(operand.unlabelled()))?, other))
-        }) else {
-            return Reason::KeyInExpression;
-        };
-        let facts = catalog::operator(call.operator);
+        test.map_or(Reason::KeyInExpression, |test| self.why_test_fails(test, all_terms))
+    }
+
+    fn why_not_an_operator(&self, term: Expr) -> Reason {
+        let has_key = |node: &Expr| node.children().iter().any(|&it| self.key_for(it).is_some());
+        let is_test_of_key = |test: &Expr| test.data_type() == term.data_type() && has_key(test);
+        let tests_key = has_key(&term) || self.key_for(term).is_some();
+        match term.shape() {
+            Shape::Function(_) => Reason::KeyInExpression,
+            Shape::Other if tests_key => Reason::OperatorMismatch,
+            _ if tests_key => Reason::SpansAllShards,
+            // `k IS NOT DISTINCT FROM 1`, `(k = 1) IS TRUE`
+            Shape::Inert if term.children().iter().any(is_test_of_key) => Reason::OperatorMismatch,
+            _ => Reason::KeyInExpression,
+        }
+    }
+
+    fn why_test_fails(&self, test: KeyTest, all_terms: &[Term]) -> Reason {
+        let KeyTest { key, operator, collation, other } = test;
+        let facts = catalog::operator(operator);
         let family = key.btree_family().or(BtreeFamily::default_for(key.input_type));
-        let test = family.and_then(|family| family.test(call.operator));
+        let test = family.and_then(|family| family.test(operator));
         // The server prunes a list by `<>`, which is no operator of the key's family.
         let is_negation = self.bounds.strategy() == Strategy::List
-            && catalog::negator(call.operator)
-                .is_some_and(|it| key.locating_function(it).is_some());
+            && catalog::negator(operator).is_some_and(|it| key.locating_function(it).is_some());
         let hashed = self.bounds.strategy() == Strategy::Hash;
         let untested = |key: &PartitionKey| {
             !all_terms.iter().any(|term| mentions(term.subject(), self.rel, &key.expr.columns()))
         };
-        if !key.accepts_collation(call.collation)
-            || (test.is_none() && !is_negation && key.locating_function(call.operator).is_none())
+        if !key.accepts_collation(collation)
+            || (test.is_none() && !is_negation && key.locating_function(operator).is_none())
         {
             Reason::OperatorMismatch
         } else if hashed && test.is_some_and(|test| test != Test::Equal) {
             Reason::RangeOnHashKey
-        } else if other.has_columns() {
+        } else if other.is_some_and(Expr::has_columns) {
             Reason::ValueFromRow
         } else if untested(&self.keys[0]) || (hashed && self.keys.iter().any(untested)) {
             Reason::IncompleteKey
-        } else if !facts.immutable || !matches!(other.shape(), Shape::Constant(_)) {
+        } else if !facts.immutable || other.is_some() {
             Reason::ValueNotConstant
-        } else if hashed && key.locating_function(call.operator).is_none() {
+        } else if hashed && key.locating_function(operator).is_none() {
             Reason::OperatorMismatch
         } else {
             Reason::SpansAllShards
