@@ -72,6 +72,8 @@ fn measure(mut client: Client, pruning: bool, filter: &str) -> [String; 3] {
     };
     let (time, finished) = plan_within(&mut client, TIME_CAP);
     let memory = (client.backend_kilobytes("VmPeak") - before) as f64 / 1024.0;
+    // The first run also pays for the system's handing out new memory.
+    let time = if finished { time.min(plan_within(&mut client, TIME_CAP).0) } else { time };
     let limits = (1..=CANCELS).filter(|_| finished).map(|step| time * step / (CANCELS + 1));
     let wait = limits.map(|limit| plan_within(&mut client, limit).0.saturating_sub(limit)).max();
 
