@@ -114,6 +114,13 @@ RESET enable_bitmapscan;
 SELECT orprune.explain(query) #>> '{arm_pruning, 0, reason}' AS reason FROM unnest(ARRAY[:'q',
     replace(:'q', 's::int', '10 / length(s)'), replace(:'q', 's::int', 'length(s) / 10')]) AS query;
 
+-- A stock server may apply any comparison through an index, and so before the cast.
+CREATE TABLE amounts (k int, n numeric, v int, s text) PARTITION BY LIST (k);
+CREATE TABLE amounts_1 PARTITION OF amounts FOR VALUES IN (1);
+CREATE TABLE amounts_2 PARTITION OF amounts FOR VALUES IN (2);
+SELECT * FROM filters('SELECT * FROM amounts WHERE ((k = 1 AND s::int > 5) OR k = 2)
+                       AND (n > 1 OR (n, v) < (0, 0) OR v = 1 OR v > 3 OR n = 0.5)');
+
 -- Planning nests, and an error in the inner run leaves the outer one whole.
 CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql STABLE AS $$
 BEGIN

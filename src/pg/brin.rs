@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use itertools::Itertools;
 use pgrx::pg_sys::{self, AttrNumber, InvalidOid, Oid, ffi::pg_guard_ffi_boundary};
 
-use super::list::slice;
+use super::list::{oids, slice};
 use super::{Expr, List, Shape, Table, Value, catalog, compat, unbound};
 
 /// What a summary can be asked about one column.
@@ -36,10 +36,9 @@ impl Table {
         unsafe {
             let has_storage = [pg_sys::RELKIND_RELATION, pg_sys::RELKIND_MATVIEW]
                 .contains(&((*(*self.0).rd_rel).relkind as u8));
-            let list = pg_sys::RelationGetIndexList(self.0).as_ref().filter(|_| has_storage);
-            let cells = list.map_or(&[][..], |list| slice(list.elements, list.length));
-            let open = |cell: &pg_sys::ListCell| {
-                let index = pg_sys::index_open(cell.oid_value, pg_sys::AccessShareLock as i32);
+            let indexes = oids(pg_sys::RelationGetIndexList(self.0));
+            let open = |oid| {
+                let index = pg_sys::index_open(oid, pg_sys::AccessShareLock as i32);
                 let mut brin = Brin { index, keys: Vec::new(), pages_per_range: 0 };
                 let form = &*(*index).rd_index;
                 let is_usable = (*(*index).rd_rel).relam == pg_sys::BRIN_AM_OID
@@ -58,7 +57,7 @@ impl Table {
                 brin.pages_per_range = statistics.pages_per_range;
                 Some(brin)
             };
-            cells.iter().filter_map(open).collect()
+            indexes.into_iter().filter(|_| has_storage).filter_map(open).collect()
         }
     }
 

@@ -21,7 +21,7 @@ pub struct Operator {
     pub immutable: bool,
     pub volatile: bool,
     pub leakproof: bool,
-    /// It is leakproof, or an equality that the planner already applies in any order it likes.
+    /// It is leakproof, or a built-in comparison, which an index applies in any order it likes.
     pub cannot_raise: bool,
     /// It is `/` or `%`.
     pub divides: bool,
@@ -96,7 +96,9 @@ pub fn operator(oid: Oid) -> Operator {
             cannot_raise: is_leakproof(function)
                 || (immutable
                     && oid.to_u32() < pg_sys::FirstNormalObjectId
-                    && pg_sys::op_mergejoinable(oid, left_type)),
+                    && (pg_sys::op_mergejoinable(oid, left_type)
+                        || BtreeFamily::default_for(left_type)
+                            .is_some_and(|it| it.test(oid).is_some()))),
         }
     };
     remembered(|memo| &mut memo.operators, oid, look_up)

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use pgrx::pg_sys::{self, AttrNumber, NodeTag, Oid};
 use smallvec::SmallVec;
 
-use super::{List, Value, memory};
+use super::{List, Value, list, memory};
 
 view!(
     /// An expression. `==` compares identity; [`Expr::equals`] compares structure.
@@ -172,6 +172,13 @@ impl Expr {
         self.downcast::<pg_sys::NullTest>(NodeTag::T_NullTest)
             .filter(|test| test.nulltesttype == pg_sys::NullTestType::IS_NULL && !test.argisrow)
             .map(|test| Expr(test.arg.cast()))
+    }
+
+    /// The operators of `(a, b) < (c, d)`.
+    pub fn row_operators(self) -> Option<Vec<Oid>> {
+        let comparison = self.downcast::<pg_sys::RowCompareExpr>(NodeTag::T_RowCompareExpr)?;
+        // SAFETY: the list holds an OID for each column, of which there are several.
+        Some(unsafe { list::oids(comparison.opnos) })
     }
 
     /// Whether it is a cast by way of a type's input function, which refuses text of another form.

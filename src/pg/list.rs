@@ -45,6 +45,14 @@ impl<T: Item> FromIterator<T> for List<T> {
     }
 }
 
+pub(super) unsafe fn oids(list: *const pg_sys::List) -> Vec<pg_sys::Oid> {
+    // SAFETY: the caller passes a list of OIDs, or null.
+    unsafe {
+        let cells = list.as_ref().map_or(&[][..], |list| slice(list.elements, list.length));
+        cells.iter().map(|cell| cell.oid_value).collect()
+    }
+}
+
 /// The members of a bitmap set, in ascending order.
 pub(super) fn members(set: *const pg_sys::Bitmapset) -> impl Iterator<Item = u32> {
     let mut last = -1;

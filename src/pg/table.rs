@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, AttrNumber, Oid, ffi::pg_guard_ffi_boundary};
 
-use super::list::slice;
+use super::list::{oids, slice};
 use super::{Bounds, Expr, List, Run, unbound};
 
 #[derive(Clone, Copy)]
@@ -65,9 +65,7 @@ impl Table {
     pub fn with_descendants(oid: Oid, lock: Lock) -> Vec<Oid> {
         // SAFETY: returns a list of OIDs that is never empty.
         unsafe {
-            let list =
-                &*pg_guard_ffi_boundary(|| unbound::find_all_inheritors(oid, lock.0, null_mut()));
-            slice(list.elements, list.length).iter().map(|cell| cell.oid_value).collect()
+            oids(pg_guard_ffi_boundary(|| unbound::find_all_inheritors(oid, lock.0, null_mut())))
         }
     }
 

@@ -2,9 +2,8 @@
 
 use super::child::{Child, Withheld};
 use super::conjunct::Origin;
-use super::order::{self, Pin};
 use super::parent::Parent;
-use super::{deferred, veil};
+use super::{deferred, order, veil};
 use crate::pg::{self, Call, Expr, Rel, Restriction, Shape};
 use crate::probe::{self, Keys, batch};
 use crate::runtime::{Parameters, Role, Share};
@@ -47,12 +46,9 @@ impl Parent {
                     && !matches!(conjunct.origin, Origin::Implied(_)));
             changed |= !is_stock;
             let Some(clause) = clause else { continue };
-            if record.can_raise && (!is_stock || self.rewritten.is_some()) {
+            if record.can_raise {
                 let cost = conjunct.source.cost(child.planner);
-                match is_stock {
-                    true => record.pins.push(Pin { clause, cost }),
-                    false => record.pins.extend(order::pins_for(clause, cost, child.planner)),
-                }
+                record.pins.extend(order::pins_for(clause, cost, child.planner));
             }
             filter.push(if is_stock {
                 conjunct.source

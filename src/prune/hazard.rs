@@ -134,7 +134,9 @@ impl Hazard {
             Shape::Subquery => Hazard { raises: true, has_row_subquery: true, ..deferred },
             Shape::Function(function) => called(!catalog::is_leakproof(function)),
             Shape::Inert => none,
-            _ => called(true),
+            _ => called(expr.row_operators().is_none_or(|operators| {
+                operators.into_iter().any(|operator| !catalog::operator(operator).cannot_raise)
+            })),
         };
         with_operands(own, &expr.children())
     }

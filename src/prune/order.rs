@@ -5,7 +5,8 @@
 //! the cheaper of the two and the cast would raise. So once a child's paths are costed, each piece
 //! is given the cost of the conjunct it came from. The server's sort is stable, and leaves the
 //! pieces where that conjunct stood, in their written order. A piece that cannot raise goes first,
-//! where it guards at least as much as before.
+//! where it guards at least as much as before, even if the stock plan had made it an index
+//! condition.
 
 use super::hazard::Hazard;
 use crate::pg::{Expr, Planner, Rel};
