@@ -121,6 +121,12 @@ CREATE TABLE amounts_2 PARTITION OF amounts FOR VALUES IN (2);
 SELECT * FROM filters('SELECT * FROM amounts WHERE ((k = 1 AND s::int > 5) OR k = 2)
                        AND (n > 1 OR (n, v) < (0, 0) OR v = 1 OR v > 3 OR n = 0.5)');
 
+-- A filter that contradicts itself is still seen to, and then no one-time filter is run.
+CREATE TABLE amounts_3 PARTITION OF amounts FOR VALUES IN (3, 4, 5);
+CREATE INDEX ON amounts (k, v);
+SELECT same_rows($$SELECT * FROM amounts WHERE current_setting('app.none') = 'x' AND v = 9
+                   AND ((k = 1 AND v = 1) OR (k = 3 AND v = 2) OR (k = 4 AND v = 3) OR (k = 5 AND v = 4))$$);
+
 -- Planning nests, and an error in the inner run leaves the outer one whole.
 CREATE FUNCTION nested() RETURNS int LANGUAGE plpgsql STABLE AS $$
 BEGIN

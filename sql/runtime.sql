@@ -217,3 +217,17 @@ DO $$ BEGIN
     END LOOP;
 END $$;
 SELECT name, custom_plans, generic_plans FROM pg_prepared_statements WHERE name IN ('few', 'many') ORDER BY name;
+
+-- The server hands a plan only the values that its scans use, and prunes by the others unchecked.
+-- So a list that the scans no longer test must not be pruned by: in a worker, or on a rescan.
+RESET ALL;
+CREATE TABLE spread (k int) PARTITION BY HASH (k);
+CALL hash_partitions('spread', 32);
+INSERT INTO spread SELECT generate_series(1, 1000);
+ANALYZE spread;
+SELECT same_rows('SELECT (SELECT count(*) FROM spread WHERE k = ANY(ARRAY[x, x, x, x, x, x, x, x])) FROM generate_series(1, 20) x');
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SET parallel_leader_participation = off;
+SELECT format('SELECT count(*) FROM spread WHERE k = ANY(ARRAY[%s])', arms('(SELECT %s)', 8, ', ')) \gexec

@@ -107,6 +107,10 @@ impl Planner {
         !self.fields().parent_root.is_null() && has_its_name()
     }
 
+    pub fn has_one_time_filter(self) -> bool {
+        self.fields().hasPseudoConstantQuals
+    }
+
     /// Whether the query may stop before it has read all its rows.
     pub fn may_stop_early(self) -> bool {
         // SAFETY: a level has its query.

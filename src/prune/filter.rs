@@ -138,7 +138,9 @@ impl Parent {
 
     /// Turns arms of one shape into a list, or keeps them back for a probe.
     fn regroup(&self, child: Rel, clauses: &mut Clauses, record: &mut Child) {
-        if child.family().is_some() {
+        // The server sees no contradiction with a clause that is kept back, and would then run a
+        // one-time filter, which may raise.
+        if child.family().is_some() || child.planner.has_one_time_filter() {
             return;
         }
         let has_batch = record.shares.iter().any(|share| matches!(share.role, Role::Batch(..)));

@@ -256,11 +256,16 @@ impl Parent {
         }
         // The server would walk every constant arm again, for each table, to find nothing new. And
         // it must not prune by a trimmed filter where it may misjudge a partition; see `veil`.
+        // Nor by a value from a subquery or an outer query that the scans may no longer use: it
+        // would neither send that to a parallel worker, nor notice when it changes.
+        let is_changed = self.rewritten.is_some() || self.has_keys() || self.work.has_keys();
         let is_useful = |conjunct: &Conjunct| match conjunct.origin {
             _ if self.rewritten == Some(true) => false,
             Origin::Implied(_) => false,
             Origin::Filter | Origin::Superseded => {
-                conjunct.hazard.varies || !has_arms(conjunct.source.clause())
+                let Hazard { varies, has_executor_value, .. } = conjunct.hazard;
+                !has_arms(conjunct.source.clause())
+                    || (varies && !(has_executor_value && is_changed))
             }
         };
         let mut pruning = self

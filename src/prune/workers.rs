@@ -35,13 +35,18 @@ impl Work {
         self.cost += best.cost() - look_ups.min(best.cost()) * (1.0 - CACHED_SHARE);
     }
 
+    /// Whether some leaf, at any depth, was given keys of its own.
+    pub fn has_keys(&self) -> bool {
+        self.keys > 0.0
+    }
+
     /// Keeps the statement serial if reading `top` is all that it does, and is soon done.
     pub fn decide(&self, top: Rel) {
         let worth_it = || {
             self.cost + top.rows() * top.planner.output_cost()
                 >= BREAK_EVEN * Prices::current().workers
         };
-        if self.keys > 0.0 && top.may_be_parallel() && top.planner.reads_only(top) && !worth_it() {
+        if self.has_keys() && top.may_be_parallel() && top.planner.reads_only(top) && !worth_it() {
             top.keep_serial();
         }
     }

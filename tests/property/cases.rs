@@ -50,7 +50,7 @@ const WRITES: [&str; 5] = [
     "MERGE INTO t a USING other o ON o.id = a.id AND {filter} WHEN MATCHED THEN DELETE",
 ];
 
-const KEYED: [(&str, bool); 9] = [
+const KEYED: [(&str, bool); 10] = [
     ("SELECT a.id FROM t a JOIN {keys} ON {first} = u.x AND {second} = u.y", false),
     ("SELECT a.id FROM t a JOIN {keys} ON {first} = u.x WHERE {filter}", false),
     ("SELECT a.id, u.y FROM t a LEFT JOIN {keys} ON {first} = u.x WHERE {filter}", false),
@@ -61,6 +61,11 @@ const KEYED: [(&str, bool); 9] = [
         "SELECT (SELECT sum(a.id) FROM t a \
          WHERE {first} = ANY(ARRAY(SELECT u.x UNION ALL SELECT u.x)) AND {second} <> u.y) \
          FROM {keys}",
+        false,
+    ),
+    (
+        "SELECT (SELECT sum(a.id) FROM t a \
+         WHERE {first} IN (u.x, u.x, u.x, u.x, u.x, u.x, u.x, u.x) AND {filter}) FROM {keys}",
         false,
     ),
     ("UPDATE t a SET mark = 1 FROM {keys} WHERE {first} = u.x AND {second} = u.y", true),

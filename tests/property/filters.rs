@@ -45,6 +45,8 @@ pub enum ListStyle {
     NullArray,
     StableArray,
     SubqueryArray,
+    /// `ARRAY[(SELECT a), (SELECT b)]`
+    Subqueries,
     InUnnest,
     /// `= ANY` of one array, or the column is NULL and so is an element.
     NullSafe,
@@ -132,7 +134,7 @@ fn sized<T: Strategy + Clone + 'static>(item: T, least: usize) -> BoxedStrategy<
 fn list() -> impl Strategy<Value = Filter> {
     use ListStyle::*;
     let quantifier = || select(&["<> ALL", "= ALL", "< ANY", ">= ANY", "> ALL", "<> ANY"][..]);
-    let rare = &[NotIn, TwoDimensions, NullArray, StableArray, InUnnest, NullSafe][..];
+    let rare = &[NotIn, TwoDimensions, NullArray, StableArray, Subqueries, InUnnest, NullSafe][..];
     let style = prop_oneof![
         8 => select(&[In, Array("= ANY"), Constructor("= ANY"), SubqueryArray][..]),
         4 => select(rare),

@@ -158,6 +158,11 @@ impl Writer {
             ListStyle::SubqueryArray => {
                 format!("= ANY(ARRAY(SELECT unnest({})))", self.array(column, cast, values))
             }
+            ListStyle::Subqueries => {
+                let values = values.iter().take(12).map(|value| self.value_for(operand, *value));
+                let elements = values.map(|value| format!("(SELECT {value})")).join(", ");
+                format!("= ANY(ARRAY[{elements}]::{array_type})")
+            }
             ListStyle::InUnnest => {
                 let cast = self.column(operand).for_join(cast);
                 format!("IN (SELECT unnest({}))", self.array(column, cast, values))
