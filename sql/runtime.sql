@@ -219,7 +219,7 @@ END $$;
 SELECT name, custom_plans, generic_plans FROM pg_prepared_statements WHERE name IN ('few', 'many') ORDER BY name;
 
 -- The server hands a plan only the values that its scans use, and prunes by the others unchecked.
--- So a list that the scans no longer test must not be pruned by: in a worker, or on a rescan.
+-- So the scans must go on testing a list that it prunes by: in a worker, and on a rescan.
 RESET ALL;
 CREATE TABLE spread (k int) PARTITION BY HASH (k);
 CALL hash_partitions('spread', 32);

@@ -19,8 +19,6 @@ pub struct Hazard {
     pub volatile: bool,
     /// It has the result of a subquery that is run once, if it is needed at all.
     pub has_lazy_subquery: bool,
-    /// It has that, or a column of an enclosing query.
-    pub has_executor_value: bool,
     /// It has a subquery that is run for each row.
     has_row_subquery: bool,
     /// It has a parameter or a subquery.
@@ -43,7 +41,6 @@ impl BitOr for Hazard {
             raises_early: self.raises_early | other.raises_early,
             volatile: self.volatile | other.volatile,
             has_lazy_subquery: self.has_lazy_subquery | other.has_lazy_subquery,
-            has_executor_value: self.has_executor_value | other.has_executor_value,
             has_row_subquery: self.has_row_subquery | other.has_row_subquery,
             too_deep: self.too_deep | other.too_deep,
             hangs_on_join: self.hangs_on_join | other.hangs_on_join,
@@ -132,12 +129,7 @@ impl Hazard {
             }
             Shape::ExecutorParameter(id) => {
                 let lazy = planner.is_subquery_result(id);
-                Hazard {
-                    raises: lazy,
-                    has_lazy_subquery: lazy,
-                    has_executor_value: true,
-                    ..deferred
-                }
+                Hazard { raises: lazy, has_lazy_subquery: lazy, ..deferred }
             }
             Shape::Subquery => Hazard { raises: true, has_row_subquery: true, ..deferred },
             Shape::Function(function) => called(!catalog::is_leakproof(function)),

@@ -251,21 +251,25 @@ impl Parent {
             self.rel.set_join_filter(clauses);
         }
         self.work.decide(self.rel);
+        // A trimmed index condition may imply an OR, which the scans then leave out. A worker would
+        // still prune by a subquery's result in it, without having been sent that.
+        let awaits_subquery = |it: &Conjunct| {
+            let clause = it.source.clause();
+            it.hazard.has_lazy_subquery && matches!(clause.shape(), Shape::Or(_))
+        };
+        if self.work.has_keys() && self.conjuncts.iter().any(awaits_subquery) {
+            self.rel.keep_serial();
+        }
         if self.shards.is_none() && !self.changes_anything() {
             return;
         }
         // The server would walk every constant arm again, for each table, to find nothing new. And
         // it must not prune by a trimmed filter where it may misjudge a partition; see `veil`.
-        // Nor by a value from a subquery or an outer query that the scans may no longer use: it
-        // would neither send that to a parallel worker, nor notice when it changes.
-        let is_changed = self.rewritten.is_some() || self.has_keys() || self.work.has_keys();
         let is_useful = |conjunct: &Conjunct| match conjunct.origin {
             _ if self.rewritten == Some(true) => false,
             Origin::Implied(_) => false,
             Origin::Filter | Origin::Superseded => {
-                let Hazard { varies, has_executor_value, .. } = conjunct.hazard;
-                !has_arms(conjunct.source.clause())
-                    || (varies && !(has_executor_value && is_changed))
+                conjunct.hazard.varies || !has_arms(conjunct.source.clause())
             }
         };
         let mut pruning = self

@@ -63,7 +63,10 @@ pub fn timing(array: Expr, rel: Rel) -> Option<Timing> {
                     | Shape::Inert
             )
         });
-        return (!computes).then_some(Timing::Execution);
+        // The server prunes by the elements of `ARRAY[...]`, but sends a worker, and watches on a
+        // rescan, only the values that some scan uses.
+        let is_listed = array.unlabelled().array_elements().is_some();
+        return (!computes && !is_listed).then_some(Timing::Execution);
     }
     let may_change = hazard.raises && array.is_mutable() && rel.planner.may_see_changes();
     (!may_change).then_some(Timing::Startup)
