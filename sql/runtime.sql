@@ -231,3 +231,6 @@ SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SET parallel_leader_participation = off;
 SELECT format('SELECT count(*) FROM spread WHERE k = ANY(ARRAY[%s])', arms('(SELECT %s)', 8, ', ')) \gexec
+CREATE INDEX ON spread (k);
+SELECT count(*) AS gathers FROM plan_nodes('SELECT count(*) FROM spread WHERE k IN (1, 2, 3) AND (k <> 0 OR k = (SELECT 0))') node
+WHERE node ->> 'Node Type' = 'Gather';

@@ -4,7 +4,7 @@ use super::cache::Cache;
 use super::hazard::Hazard;
 use super::order;
 use super::route::{Routed, Router};
-use crate::pg::{Expr, Planner, Restriction};
+use crate::pg::{Expr, Planner, Restriction, Shape};
 use crate::shards::{Reach, Reason, ShardId, Shards};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +37,23 @@ impl Conjunct {
     ) -> Conjunct {
         let arms = route(clause, hazard, filter, shards, cache);
         Conjunct { source: Restriction::bare(clause), origin: Origin::Filter, hazard, arms }
+    }
+
+    /// Whether it is an OR by which the server may prune with a subquery's result. If a trimmed
+    /// index condition implies the OR, the scans leave it out, and a parallel worker then prunes
+    /// without having been sent that result.
+    pub fn may_mislead_worker(&self, planner: Planner) -> bool {
+        let prunes_late = |node: Expr| {
+            let can_prune = match node.shape() {
+                Shape::Any(call) => call.right.array_elements().is_some(),
+                shape => matches!(shape, Shape::Operator(_)),
+            };
+            can_prune && Hazard::of(node, planner).has_lazy_subquery
+        };
+        let clause = self.source.clause();
+        self.hazard.has_lazy_subquery
+            && matches!(clause.shape(), Shape::Or(_))
+            && clause.contains(&mut { prunes_late })
     }
 
     /// What is left of it on a shard, and the number of arms that has.

@@ -251,13 +251,9 @@ impl Parent {
             self.rel.set_join_filter(clauses);
         }
         self.work.decide(self.rel);
-        // A trimmed index condition may imply an OR, which the scans then leave out. A worker would
-        // still prune by a subquery's result in it, without having been sent that.
-        let awaits_subquery = |it: &Conjunct| {
-            let clause = it.source.clause();
-            it.hazard.has_lazy_subquery && matches!(clause.shape(), Shape::Or(_))
-        };
-        if self.work.has_keys() && self.conjuncts.iter().any(awaits_subquery) {
+        if self.work.has_keys()
+            && self.conjuncts.iter().any(|it| it.may_mislead_worker(self.rel.planner))
+        {
             self.rel.keep_serial();
         }
         if self.shards.is_none() && !self.changes_anything() {
