@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use once_cell::sync::OnceCell;
 use pgrx::pg_sys;
 
-use super::guard::{guard, pass_through};
+use super::guard::{check_for_interrupts, guard, pass_through};
 use super::{
     List, PartitionJoin, Plan, Planner, Query, Rel, Request, Source, catalog, citus, handover,
     probe_plan, split_plan, split_startup, unbound,
@@ -102,8 +102,8 @@ unsafe extern "C-unwind" fn relation_info(
         // SAFETY: passes the server's arguments on, from a frame that owns nothing.
         unsafe { previous(root, table, is_parent, rel) };
     }
-    // SAFETY: as above. Simplifying a long filter, and then pruning by it, heed no cancel.
-    unsafe { unbound::check_for_interrupts() };
+    // Simplifying a long filter, and then pruning by it, heed no cancel.
+    guard(check_for_interrupts);
     let rel = Rel::new(root, rel);
     if rel.fields().reloptkind == pg_sys::RelOptKind::RELOPT_OTHER_MEMBER_REL {
         guard(|| {

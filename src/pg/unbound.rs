@@ -38,7 +38,6 @@ unsafe extern "C-unwind" {
     pub fn errfinish(file: *const c_char, line: c_int, function: *const c_char);
     pub fn geterrcode() -> c_int;
     pub fn pg_re_throw() -> !;
-    fn ProcessInterrupts();
 
     pub fn ExecScan(
         node: *mut pg_sys::ScanState,
@@ -75,14 +74,4 @@ unsafe extern "C-unwind" {
     pub fn brinGetStats(index: pg_sys::Relation, statistics: *mut BrinStatsData);
     pub fn datumGetSize(value: Datum, by_value: bool, length: c_int) -> usize;
     pub fn find_all_inheritors(parent: Oid, lock: LOCKMODE, parents: *mut *mut List) -> *mut List;
-}
-
-#[inline]
-pub unsafe fn check_for_interrupts() {
-    // SAFETY: the caller's frames own nothing. A signal handler sets the flag.
-    unsafe {
-        if (&raw const pg_sys::InterruptPending).read_volatile() != 0 {
-            ProcessInterrupts();
-        }
-    }
 }
